@@ -1,0 +1,50 @@
+"""Orebody: from raw files to a decision.
+
+    import orebody as ob
+
+    ob.tree("churn.csv", target="Churn").findings
+    ob.Project("shop").cube("sales").pivot(measure=["revenue"], rows=["category"])
+
+Names load on first use, so importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from orebody.analysis.index import ANALYSES
+from orebody.core.errors import CancelledError, InputError, LimitError, OrebodyError
+
+if TYPE_CHECKING:
+    from orebody.analysis.inputs import read as read
+    from orebody.analysis.result import Result as Result
+    from orebody.cube.pivot import pivot as pivot
+    from orebody.mining.patterns.itemsets import itemsets as itemsets
+    from orebody.mining.patterns.rules import rules as rules
+    from orebody.mining.trees.tree import tree as tree
+    from orebody.prepare.profile import profile as profile
+    from orebody.project.demo.demo import demo as demo
+    from orebody.project.project import Project as Project
+    from orebody.project.report.report import report as report
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "Project": "orebody.project.project",
+    "Result": "orebody.analysis.result",
+    "demo": "orebody.project.demo.demo",
+    "read": "orebody.analysis.inputs",
+    **{name: entry.module for name, entry in ANALYSES.items()},
+}
+
+__all__ = ["CancelledError", "InputError", "LimitError", "OrebodyError"]
+__all__.extend(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'orebody' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

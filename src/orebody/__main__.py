@@ -1,0 +1,3 @@
+from orebody.cli.main import main
+
+main()

@@ -1,0 +1,21 @@
+"""Every analysis by name. A line here gives it its command, its docs and the shared tests.
+
+This module imports nothing heavy: an analysis loads when it is first used.
+"""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    module: str  # holds a function of the analysis's name, under the `analysis` decorator
+    question: str
+
+
+ANALYSES = {
+    "profile": Entry("orebody.prepare.profile", "What is in this table?"),
+    "pivot": Entry("orebody.cube.pivot", "How much, by what?"),
+    "tree": Entry("orebody.mining.trees.tree", "What decides this outcome?"),
+    "itemsets": Entry("orebody.mining.patterns.itemsets", "What is often bought together?"),
+    "rules": Entry("orebody.mining.patterns.rules", "Who buys this also buys what?"),
+    "report": Entry("orebody.project.report.report", "What should a manager know?"),
+}

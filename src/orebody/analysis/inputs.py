@@ -1,0 +1,74 @@
+"""The door that data comes in by: a path, a dataframe or a cube slice becomes a table."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Protocol, Unpack, runtime_checkable
+
+import polars as pl
+
+from orebody.analysis.options import Common, Options, flag
+from orebody.core.errors import InputError
+from orebody.table.options import ReadOptions
+from orebody.table.read import read_table
+from orebody.table.table import Table
+
+
+@runtime_checkable
+class Slice(Protocol):
+    """Rows that live elsewhere, such as part of a cube, and are filtered where they lie."""
+
+    def where(self, *conditions: Any) -> "Slice": ...
+
+    def to_table(self, columns: Sequence[str] | None = None) -> Table: ...
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Data = str | os.PathLike[str] | pl.LazyFrame | ArrowStream | list[dict[str, Any]] | Slice | Table
+
+
+def load(
+    data: Data,
+    common: Common,
+    columns: Sequence[str] | None = None,
+    expect_baskets: bool = False,
+) -> Table:
+    """The rows that an analysis works on. `columns`, if given, are all that it will look at."""
+    if isinstance(data, Slice) and not _is_dataframe(data):
+        return narrowed(data, common).to_table(columns)
+    table = data if isinstance(data, Table) else read_table(data, common, expect_baskets)
+    if not common.get("where"):
+        return table
+    # SQL machinery takes a quarter of a second to import, and most calls have no filter.
+    from orebody.table.conditions import parse_conditions
+    from orebody.table.filter import filtered
+
+    return filtered(table, parse_conditions(common["where"]))
+
+
+def _is_dataframe(data: object) -> bool:
+    return hasattr(type(data), "__arrow_c_stream__")  # pandas shows any column as an attribute
+
+
+def narrowed(data: Any, common: Common) -> Any:
+    """A slice with the `where` option applied. Reading options cannot apply to one."""
+    if misplaced := [name for name in ReadOptions.__annotations__ if name in common]:
+        raise InputError(
+            f"{flag(misplaced[0])} says how to read a file, but this data is already in the "
+            "warehouse. Set it on the source in orebody.yaml and build again."
+        )
+    return data.where(common["where"]) if common.get("where") else data
+
+
+def read(data: Data, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+    """The table in a file, a glob or a folder, with each column's kind decided from all its rows.
+
+    Numbers and dates are typed, and codes such as `007` stay text.
+    """
+    checked: Any = _READ_OPTIONS.check(options)
+    return load(data, checked).use_all()
+
+
+_READ_OPTIONS = Options(read)

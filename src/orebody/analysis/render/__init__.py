@@ -1,0 +1,1 @@
+"""The ways a Result is shown: terminal, HTML, JSON and files."""

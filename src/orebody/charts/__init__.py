@@ -1,0 +1,1 @@
+"""Chart builders, their one theme, and their export."""

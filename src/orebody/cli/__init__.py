@@ -1,0 +1,1 @@
+"""The orebody command: it reads arguments, calls the library and prints."""

@@ -1,0 +1,83 @@
+"""A command for each registered analysis, derived from its options."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from orebody.analysis import registry
+from orebody.analysis.options import Option
+from orebody.analysis.result import Result
+from orebody.cli.run import deliver
+
+_TYPES = {"integer": click.INT, "number": click.FLOAT}
+
+JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else.")
+
+
+def command_for(name: str) -> click.Command:
+    analysis = registry.get(name)
+    options = analysis.options.described()
+
+    def call(data: str, project: str | None, as_json: bool, **values: Any) -> None:
+        given = given_options(values)
+
+        def work() -> Result:
+            return analysis.run(_locate(data, project), **given)
+
+        deliver(work, as_json, given.get("out"))
+
+    in_project = click.Option(
+        ["-p", "--project"], metavar="DIR", help="Take DATA as a cube or table of this project."
+    )
+    return click.Command(
+        name,
+        callback=call,
+        params=[click.Argument(["data"], type=click.Path()), *map(parameter, options), in_project, JSON],
+        help=f"{analysis.question} {analysis.summary}\n\n"
+        "DATA is a file, a glob or a folder, or the name of a cube.",
+        epilog=f"\b\nExample: {analysis.example_command}",
+    )
+
+
+def _locate(data: str, project: str | None) -> Any:
+    """The file that DATA names; or the cube, with -p or where this folder is a project."""
+    is_bare_name = not Path(data).is_file() and not set(data) & set("./\\*?")
+    if project is None and not (is_bare_name and Path("orebody.yaml").exists()):
+        return data
+    from orebody.project.project import Project
+
+    return Project(project or ".").cube(data)
+
+
+def given_options(values: dict[str, Any]) -> dict[str, Any]:
+    """Only what the user typed, so that the library's defaults are the only ones."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in values.items() if source(name) != ParameterSource.DEFAULT}
+
+
+def parameter(option: Option) -> click.Option:
+    text = option.help
+    if option.type == "boolean":
+        two_way = option.default or option.name == "header"
+        names = f"{option.flag}/--no-{option.flag[2:]}" if two_way else option.flag
+        return click.Option([names], is_flag=True, help=text)
+    if option.default not in (None, []):
+        text += f" [default: {option.default}]"
+    repeats = option.type in ("array", "object")
+    picked = option.picks.upper() if option.picks else None
+    return click.Option(
+        [option.flag],
+        type=click.Choice(option.choices, case_sensitive=False) if option.choices else _TYPES.get(option.type),
+        multiple=repeats,
+        metavar=option.placeholder or picked,
+        callback=_pairs if option.type == "object" else None,
+        help=text + (" May be repeated." if repeats else " [required]" if option.required else ""),
+    )
+
+
+def _pairs(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    if bad := [text for text in texts if "=" not in text]:
+        raise click.BadParameter(f"write {option.metavar}, not '{bad[0]}'.")
+    return {name: value for name, _, value in (text.rpartition("=") for text in texts)}

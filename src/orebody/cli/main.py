@@ -1,0 +1,61 @@
+"""The `orebody` command. Commands load when they are named, so help and start-up are quick."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from orebody import __version__
+from orebody.analysis.index import ANALYSES
+from orebody.core.names import suggest
+
+PROJECT_COMMANDS = {
+    "demo": "Make a sample retail chain, build it and open its report.",
+    "init": "Propose a project file from your data.",
+    "build": "Load the project's sources into its warehouse.",
+    "sql": "Query the warehouse, read-only.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*ANALYSES, *PROJECT_COMMANDS]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: Any = None
+        if cmd_name in ANALYSES:
+            command = import_module("orebody.cli.analyses").command_for(cmd_name)
+        elif cmd_name in PROJECT_COMMANDS:
+            command = getattr(import_module("orebody.cli.projects"), cmd_name)
+        elif not ctx.resilient_parsing:
+            ctx.fail(f"No command '{cmd_name}'. {suggest(cmd_name, self.list_commands(ctx))}")
+        return command  # type: ignore[no-any-return]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Ask a question of a file or a cube"):
+            formatter.write_dl([(name, entry.question) for name, entry in ANALYSES.items()])
+        with formatter.section("Keep a warehouse"):
+            formatter.write_dl(list(PROJECT_COMMANDS.items()))
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Start with: orebody report sales.csv --out report.html",
+)
+@click.version_option(__version__, prog_name="orebody")
+def orebody() -> None:
+    """From raw files to a decision."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A console that lacks a character shows a stand-in; a pipe gets UTF-8, as JSON must be.
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="replace")  # type: ignore[union-attr]
+    try:
+        orebody(prog_name="orebody")
+    except SystemExit as end:
+        # Click turns a Ctrl-C during start-up into status 1, which here means a fault of ours.
+        raise SystemExit(130) if isinstance(end.__context__, click.Abort) else end from None

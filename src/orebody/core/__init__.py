@@ -1,0 +1,1 @@
+"""Errors, names, words, progress, and the kernel decorator with its thread pool."""

@@ -1,0 +1,20 @@
+"""Errors, sorted by who can fix them. Anything else that is raised is a fault of ours."""
+
+
+class OrebodyError(Exception):
+    """Base of the errors that Orebody raises on purpose."""
+
+
+class InputError(OrebodyError, ValueError):
+    """The input or the call is wrong. The message gives the cause and the way out."""
+
+
+class LimitError(InputError):
+    """The job is past a stated limit. The message says what to narrow."""
+
+
+class CancelledError(OrebodyError):
+    """The user stopped the job."""
+
+    def __init__(self) -> None:
+        super().__init__("Stopped.")

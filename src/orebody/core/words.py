@@ -1,0 +1,105 @@
+"""Numbers and lists as a person would write them in a sentence."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Literal
+
+BLANK = "(blank)"
+
+Number = int | float | Decimal
+Style = Literal["number", "currency", "percent", "plain"]
+
+_ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the numbers of one column or measure are shown. `plain` is for years and codes."""
+
+    style: Style = "number"
+    symbol: str = ""
+
+    def decimals(self, values: Iterable[Number]) -> int:
+        """The decimal places that suit all these values, so that a column of them lines up."""
+        if self.style == "currency":
+            return 2
+        finite = [value for value in values if math.isfinite(value)]
+        largest = float(max(map(abs, finite), default=0))
+        if self.style == "percent":
+            return 1 if largest >= 0.01 or largest == 0 else 3
+        if all(value == int(value) for value in finite):
+            return 0
+        return 2 if largest >= 1 else min(2 - math.floor(math.log10(largest)), 12)
+
+    def __call__(self, value: Number, decimals: int | None = None) -> str:
+        if not math.isfinite(value):
+            return "" if math.isnan(value) else "∞" if value > 0 else "-∞"
+        if self.style == "plain":
+            return exact(value, grouped=False)
+        if decimals is None:
+            decimals = self.decimals([value])
+        # Halves round up as in a spreadsheet, which needs the decimal digits, not the binary ones.
+        size = abs(Decimal(str(value))) * (100 if self.style == "percent" else 1)
+        if size >= 10**21 or 0 < size < 10**-9:
+            return f"{float(value):.3g}"
+        rounded = size.quantize(Decimal(1).scaleb(-decimals), context=_ROUNDING)
+        sign = "-" if value < 0 and rounded else ""
+        return f"{sign}{self.symbol}{rounded:,f}{'%' if self.style == 'percent' else ''}"
+
+    def brief(self, value: Number) -> str:
+        """For prose: large amounts lose their cents."""
+        return self(value, 0 if self.style != "percent" and abs(value) >= 1000 else None)
+
+
+NUMBER = Format()
+PERCENT = Format("percent")
+PLAIN = Format("plain")
+
+
+def exact(value: Number, grouped: bool = True) -> str:
+    """A number with all its digits and no needless ones: `1,850`, `0.125`."""
+    return format(value, "," if grouped else "").removesuffix(".0")
+
+
+def label(member: object) -> str:
+    """A cell or member as a label."""
+    if member is None:
+        return BLANK
+    if isinstance(member, float):
+        return exact(member, grouped=False)
+    if isinstance(member, datetime):
+        return member.isoformat(sep=" ")
+    if isinstance(member, list):
+        return ", ".join(map(label, member))
+    return str(member)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """`1 row`, `2,500 rows`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def quoted(text: object) -> str:
+    return f"'{shortened(label(text), 80)}'"
+
+
+def listing(items: Iterable[str], most: int = 6, joiner: str = "and") -> str:
+    """`a, b and c`; past `most` items, `a, b and 7 more`."""
+    names = list(items)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} {joiner} {names[-1]}"
+
+
+def capitalized(text: str) -> str:
+    """The text with a capital first letter and the rest untouched."""
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,1 @@
+"""Questions to a star schema: query, plan, SQL, answer."""

@@ -1,0 +1,1 @@
+"""The miners. They take tables and baskets, and know nothing of projects."""

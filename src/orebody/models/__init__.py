@@ -1,0 +1,1 @@
+"""What every predictive model shares: choosing columns, validation and scores."""

@@ -1,0 +1,1 @@
+"""Profiling, and the preparation that a model learns from its training rows."""

@@ -1,0 +1,1 @@
+"""Files in, files out, column kinds, SQL trees and the embedded engine."""

@@ -1,0 +1,51 @@
+"""The levels of a date: year, quarter, month, week and day, in SQL and as labels."""
+
+import re
+from datetime import date, timedelta
+from typing import Literal, get_args
+
+import polars as pl
+from sqlglot import exp
+
+from orebody.table import sql
+
+Grain = Literal["year", "quarter", "month", "week", "day"]
+GRAINS: tuple[Grain, ...] = get_args(Grain)
+
+_LABELS = {"year": "%Y", "quarter": "%Y-Q%q", "month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
+_MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
+_PERIOD = re.compile(r"(\d{4})(?:-?Q([1-4])|-(\d\d)|-?W(\d\d))?", re.IGNORECASE | re.ASCII)
+
+
+def period_start(moment: sql.Node, grain: Grain) -> sql.Node:
+    """The first day of the period. Engines agree on this, but not on week numbers or formats."""
+    if grain != "day":
+        moment = exp.TimestampTrunc(this=moment, unit=exp.var(grain.upper()))
+    return sql.cast(moment, "date")
+
+
+def period_labels(starts: pl.Series, grain: Grain) -> pl.Series:
+    """`2025`, `2025-Q1`, `2025-03`, `2025-W01` or `2025-03-30`. They sort in time order."""
+    return starts.cast(pl.Date).dt.to_string(_LABELS[grain])
+
+
+def period_bounds(label: str) -> tuple[date, date] | None:
+    """The first day of a labeled year, quarter, month or week, and the first day after it."""
+    if not (match := _PERIOD.fullmatch(label)):
+        return None
+    year, quarter, month, week = (int(part) if part else None for part in match.groups())
+    assert year is not None
+    try:
+        if week is not None:
+            start = date.fromisocalendar(year, week, 1)
+            return start, start + timedelta(7)
+        start = date(year, quarter * 3 - 2 if quarter else 1 if month is None else month, 1)
+        return start, months_after(start, _MONTHS_IN["quarter" if quarter else "month" if month else "year"])
+    except ValueError:
+        return None
+
+
+def months_after(start: date, months: int) -> date:
+    """The first day of the month that lies so many months after `start`'s, or before it."""
+    year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
+    return date(year, month + 1, 1)

@@ -1,0 +1,1 @@
+"""Turning cells of text into numbers, dates and categories, for every format alike."""

@@ -1,0 +1,150 @@
+"""Deciding what one column holds from all its cells, as they stream past."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from orebody.core.words import counted, quoted
+from orebody.table.cells.missing import misfits, present
+from orebody.table.cells.parsed import CONVENTIONS, Parsed, named_as_date, parse, strangers
+from orebody.table.cells.spellings import Spellings, merge_note, trimmed
+from orebody.table.kinds import Kind, named_as_code
+from orebody.table.options import ReadOptions
+
+_PROBE = 64  # cells tried before a whole batch is; it only ever rules a kind out
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How a column is converted. A batch converted under an earlier one is converted again."""
+
+    dtype: pl.DataType
+    convention: str = ""
+    merges: dict[str, str] = field(default_factory=dict)
+
+
+class ColumnReader:
+    """Narrows what a column can be with every batch: a late `2.4` or `007` still counts."""
+
+    def __init__(self, name: str, forced: Kind | None, options: ReadOptions) -> None:
+        self.name = name
+        self.forced = forced
+        self.kind: Kind | None = None  # number, date, boolean or text, once a cell has shown it
+        self.conventions: list[str] = []  # those that every cell so far fits
+        self.telling_cell = ""  # a cell whose value depends on the convention
+        self.unit = ""
+        self._given = {"number": options.get("decimal"), "date": options.get("date_order")}
+        self._is_code = forced in ("identifier", "text") or (not forced and named_as_code(name))
+        self._spellings = Spellings()
+        self._near_miss = ""
+        self._blanked: list[pl.Series] = []
+        self.round = 0  # grows when the column falls back to text, whose spellings need counting
+        if forced:
+            self._become(forced if forced in CONVENTIONS else "text")
+
+    def take(self, cells: pl.Series, counting: bool) -> Parsed:
+        """Learns from a batch, and returns its values under each convention still possible."""
+        if self.kind is None:
+            probe = present(cells.head(_PROBE))
+            probe = probe if len(probe) else present(cells).head(_PROBE)
+            if len(probe):
+                self._become(self._likely_kind(probe))
+        if self.kind in CONVENTIONS:
+            if parsed := self._parse(cells, self.kind, counting):
+                return parsed
+            self._become("text")
+            self.round += 1
+            counting = True
+        tracked = counting and not self._is_code
+        return Parsed({"": self._spellings.add(cells) if tracked else trimmed(cells)})
+
+    def decide(self, convention: str) -> Decision:
+        if self.kind in CONVENTIONS:
+            return Decision(self._dtypes[convention], convention if self.telling_cell else "")
+        return Decision(pl.String(), merges=self._spellings.merges())
+
+    def notes(self, decision: Decision) -> list[str]:
+        notes = [self._near_miss] if self._near_miss else []
+        if decision.merges:
+            notes.append(merge_note(self.name, decision.merges))
+        if self._blanked:
+            cells = pl.concat(self._blanked)
+            notes.append(
+                f"In {self.name}, {counted(len(cells), 'cell')} such as {quoted(cells[0])} "
+                f"could not be read as a {self.kind} and became blank."
+            )
+        return notes
+
+    def _become(self, kind: Kind) -> None:
+        self.kind, self.unit, self.telling_cell = kind, "", ""
+        self.conventions = self._allowed(kind)
+        self._dtypes: dict[str, pl.DataType] = {}
+        self._has_plain_numbers = False
+
+    def _allowed(self, kind: Kind) -> list[str]:
+        given = self._given.get(kind)
+        return [given] if given else list(CONVENTIONS.get(kind, ()))
+
+    def _likely_kind(self, probe: pl.Series) -> Kind:
+        has_digits = probe.str.contains(r"\d").sum()
+        kinds: list[Kind] = ["boolean"]
+        if has_digits * 2 >= len(probe):
+            kinds = ["date", "number"] if named_as_date(self.name) else ["number", "date"]
+        for kind in kinds:
+            values = parse(probe, kind, self._allowed(kind)).values.values()
+            # Near misses go on to `_parse`, which names the cell that spoils them.
+            if min(len(misfits(probe, each)) for each in values) <= len(probe) // 5:
+                return kind
+        return "text"
+
+    def _parse(self, cells: pl.Series, kind: Kind, counting: bool) -> Parsed | None:
+        parsed = parse(cells, kind, self.conventions, forced=bool(self.forced))
+        failures = {name: misfits(cells, values) for name, values in parsed.values.items()}
+        fewest = min(failures.values(), key=len)
+        if len(fewest) and not self.forced:
+            self._note_near_miss(cells, kind, fewest)
+            return None
+        if len(fewest) and counting:
+            self._blanked.append(fewest)
+        values = {name: parsed.values[name] for name in failures if len(failures[name]) == len(fewest)}
+        first, *others = values.values()
+        if first.null_count() < len(first) and not self._agrees(cells, first, parsed.unit):
+            return None
+        for name, each in values.items():
+            known = self._dtypes.get(name)
+            if known is None or (each.null_count() < len(each) and _widens(known, each.dtype)):
+                self._dtypes[name] = each.dtype
+        self.conventions = list(values)
+        if others and others[0] is not first and not self.telling_cell:
+            telling = cells.filter(first != others[0])
+            self.telling_cell = telling[0].strip() if len(telling) else ""
+        return Parsed(values)
+
+    def _agrees(self, cells: pl.Series, values: pl.Series, unit: str) -> bool:
+        """Whether a batch is of a piece with the earlier ones, as they would be in one batch."""
+        if self.forced:
+            self.unit = self.unit or unit
+            return True
+        if self._is_code and self.kind == "number":
+            # Codes such as 1.10 and 1E5 must survive as written.
+            return bool((values.cast(pl.String) == cells.str.strip_chars()).all()) and values.dtype.is_integer()
+        zones = {getattr(dtype, "time_zone", None) for dtype in (values.dtype, *self._dtypes.values())}
+        units = {self.unit, unit} - {""}
+        self._has_plain_numbers |= not unit and self.kind == "number" and bool((values != 0).any())
+        self.unit = self.unit or unit
+        return len(zones) == 1 and len(units) <= 1 and not ("%" in units and self._has_plain_numbers)
+
+    def _note_near_miss(self, cells: pl.Series, kind: Kind, failures: pl.Series) -> None:
+        is_code = self._is_code or failures.str.contains(r"^\s*[-+]?\d+\s*$").any()
+        if kind == "boolean" or is_code or len(failures) * 5 > cells.count():
+            return
+        clash = strangers(failures.head(1), kind).is_empty()
+        reason = "is not written like the other" if clash else "stands among its"
+        self._near_miss = (
+            f"{self.name} was read as text because {quoted(failures[0].strip())} {reason} {kind}s. "
+            f'--kind "{self.name}={kind}" makes such cells blank.'
+        )
+
+
+def _widens(known: pl.DataType, found: pl.DataType) -> bool:
+    return known in (pl.Int64, pl.Date) and found != known

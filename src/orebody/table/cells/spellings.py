@@ -1,0 +1,60 @@
+"""Text cells: trimming them, and making `Yes`, `yes` and ` YES` one value."""
+
+import polars as pl
+
+MOST_TRACKED = 50_000  # a column with more distinct values is not a list of categories
+
+# The apostrophe that keeps a spreadsheet from running a cell, as our own CSV files have it.
+_GUARDED = r"^'('*[=+\-@])"
+_UNTIDY = rf"^\s|\s$|^$|{_GUARDED}"
+_CODE = r"^\S*\d\S*$"
+
+
+def trimmed(cells: pl.Series) -> pl.Series:
+    """The cells without surrounding space, and null where nothing is left."""
+    if not cells.str.contains(_UNTIDY).any():
+        return cells
+    return cells.str.strip_chars().str.replace(_GUARDED, "$1").replace("", None)
+
+
+class Spellings:
+    """Counts the spellings in a column, batch by batch, to find those that mean the same."""
+
+    def __init__(self) -> None:
+        self._counts = pl.DataFrame(schema={"spelling": pl.String, "count": pl.Int64})
+        self._tracking = True
+
+    def add(self, cells: pl.Series) -> pl.Series:
+        """Counts the cells, and returns them trimmed."""
+        if not self._tracking:
+            return trimmed(cells)
+        counts = cells.alias("spelling").value_counts().cast({"count": pl.Int64})
+        tidy = trimmed(raw := counts["spelling"])
+        self._counts = (
+            pl.concat([self._counts, counts.with_columns(tidy).drop_nulls()])
+            .group_by("spelling")
+            .sum()
+        )
+        if self._counts.height > MOST_TRACKED:
+            self._counts, self._tracking = self._counts.clear(), False
+        return cells if tidy is raw else trimmed(cells)
+
+    def merges(self) -> dict[str, str]:
+        """Each rarer spelling with the commonest one. Codes and identifiers are never merged."""
+        spelling = pl.col("spelling")
+        meaning = spelling.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+        counts = self._counts.with_columns(meaning=meaning)
+        meanings, cells = counts["meaning"].n_unique(), counts["count"].sum()
+        if meanings == counts.height or (cells >= 20 and meanings > 0.9 * cells):
+            return {}
+        # On a tie, `Yes` is preferred to `yes`, and `yes` to `YES`.
+        capitals = spelling.str.count_matches(r"\p{Lu}") - 2 * spelling.str.count_matches(r"\b\p{Lu}")
+        ranked = counts.filter(~spelling.str.contains(_CODE)).sort(-pl.col("count"), capitals, spelling)
+        pairs = ranked.select(spelling, usual=spelling.first().over("meaning"))
+        return dict(pairs.filter(spelling != pl.col("usual")).iter_rows())
+
+
+def merge_note(column: str, merges: dict[str, str]) -> str:
+    rare, usual = next(iter(merges.items()))
+    others = f", and {len(merges) - 1:,} more likewise" if len(merges) > 1 else ""
+    return f"In {column}, '{rare}' was read as '{usual}'{others}."

@@ -1,0 +1,56 @@
+"""A column as its distinct values and a small integer for each row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    members: pl.Series  # sorted, or in an Enum's own order; none is null
+    codes: NDArray[Any]  # positions in `members`; a blank is `len(members)`
+
+
+def dictionary(values: pl.Series) -> Dictionary:
+    if values.dtype == pl.String:
+        # A sample usually shows every member, which saves a pass over the whole column.
+        members = values.gather_every(len(values) // _SAMPLE + 1).unique().drop_nulls().sort()
+        if len(members) < _SAMPLE // 4:
+            codes = values.cast(pl.Enum(members), strict=False).to_physical()
+            if codes.null_count() == values.null_count():
+                return Dictionary(members, _filled(codes, len(members)))
+        members = values.unique().drop_nulls().sort()
+        return Dictionary(members, _filled(values.cast(pl.Enum(members)).to_physical(), len(members)))
+    if isinstance(values.dtype, pl.Enum | pl.Categorical):
+        members = values.unique().drop_nulls().sort()
+        return Dictionary(members.cast(pl.String), _looked_up(values.to_physical(), members.to_physical()))
+    members = values.unique().drop_nulls().sort()
+    if values.dtype.is_integer() and len(members) and members[0] >= 0 and members[-1] < 1 << 22:
+        return Dictionary(members, _looked_up(values, members))
+    return Dictionary(members, _filled(values.rank("dense") - 1, len(members)))
+
+
+def _code_type(members: int) -> type[np.unsignedinteger[Any]]:
+    return np.uint8 if members < 1 << 8 else np.uint32
+
+
+def _filled(codes: pl.Series, members: int) -> NDArray[Any]:
+    if codes.has_nulls():
+        codes = codes.cast(pl.UInt32).fill_null(members)
+    return codes.to_numpy().astype(_code_type(members))
+
+
+def _looked_up(values: pl.Series, members: pl.Series) -> NDArray[Any]:
+    """Codes for small integers, through a table with a slot for each."""
+    known = members.to_numpy()
+    blank = int(known.max(initial=0)) + 1
+    table = np.full(blank + 1, len(members), _code_type(len(members)))
+    table[known] = np.arange(len(members))
+    if values.has_nulls():
+        values = values.cast(pl.UInt32).fill_null(blank)
+    return table.take(values.to_numpy())

@@ -1,0 +1,129 @@
+"""The embedded DuckDB: SQL trees in, Polars frames out."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+import duckdb
+import polars as pl
+from sqlglot import ErrorLevel, exp
+
+from orebody.core.errors import CancelledError, InputError, LimitError
+from orebody.core.pool import threads
+from orebody.core.progress import on_cancel, stop_if_cancelled
+from orebody.table import sql
+from orebody.table.write import flattened
+
+MEMORY_LIMIT = "1GB"  # past this DuckDB spills to disk
+
+Relation = pl.DataFrame | Sequence[Path]
+
+
+class Engine(Protocol):
+    """What the cube needs of an engine that already knows its tables by name."""
+
+    def fetch(self, query: sql.Node) -> pl.DataFrame: ...
+
+
+def to_text(query: sql.Node, pretty: bool = False) -> str:
+    return query.sql("duckdb", pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+
+
+def storable(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame in the types of `sql.Type`. A time keeps the wall clock of its own zone."""
+
+    def convert(values: pl.Series) -> pl.Series:
+        if isinstance(values.dtype, pl.Datetime):
+            return values.dt.replace_time_zone(None).dt.cast_time_unit("us")
+        if values.dtype == pl.Float32:
+            return values.cast(pl.String).cast(pl.Float64)  # 0.1 stays 0.1
+        return values.cast(pl.String) if values.dtype == pl.Time else values
+
+    return frame.with_columns(map(convert, flattened(frame)))
+
+
+class Duck:
+    """A private in-memory database over frames and Parquet files. Threads may share it."""
+
+    def __init__(self, tables: Mapping[str, Relation] | None = None) -> None:
+        self._spill = tempfile.TemporaryDirectory(prefix="orebody-")
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "memory_limit": MEMORY_LIMIT,
+                "temp_directory": self._spill.name,
+                "threads": threads(),
+            }
+        )
+        self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        self._frames: dict[str, object] = {}
+        self._files: list[str] = []
+        for name, relation in (tables or {}).items():
+            self.add(name, relation)
+
+    def add(self, name: str, relation: Relation) -> None:
+        """Makes a frame, or some Parquet files of the same columns, a table of that name."""
+        if isinstance(relation, pl.DataFrame):
+            self._frames[name] = storable(relation).to_arrow(compat_level=pl.CompatLevel.newest())
+            return
+        # DuckDB plans by the first file, so the largest goes there.
+        paths = sorted(relation, key=lambda path: -path.stat().st_size)
+        patterns = [re.sub(r"[*?[]", r"[\g<0>]", str(path)) for path in paths]
+        self._files += [*map(str, paths), *patterns]
+        self._connection.read_parquet(
+            patterns, union_by_name=len(paths) > 1, hive_partitioning=False
+        ).create_view(name)
+
+    def add_view(self, name: str, query: sql.Node) -> None:
+        with self._cursor() as cursor:
+            cursor.execute(to_text(exp.Create(this=sql.table(name), kind="VIEW", expression=query)))
+
+    def fetch(self, query: sql.Node) -> pl.DataFrame:
+        with self._cursor() as cursor:
+            return cursor.sql(to_text(query)).pl()
+
+    def write_parquet(self, query: sql.Node, path: Path) -> int:
+        """Writes the query's rows to one file, and returns how many there were."""
+        target = to_text(sql.literal(str(path)))
+        with self._cursor() as cursor:
+            written = cursor.execute(f"COPY ({to_text(query)}) TO {target} (FORMAT parquet)")
+            return int(written.fetchall()[0][0])
+
+    def fetch_untrusted(self, text: str) -> pl.DataFrame:
+        """Runs one query that a user wrote, after sealing the database to its own tables."""
+        with self._cursor(user_errors=True) as cursor:
+            if self._files:
+                cursor.execute("SET GLOBAL allowed_paths = ?", [self._files])
+                cursor.execute("SET GLOBAL enable_external_access = false")
+                cursor.execute("SET GLOBAL lock_configuration = true")
+                self._files = []
+            statements = cursor.extract_statements(text)
+            if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+                raise InputError("Only one query that reads, such as a SELECT, can be run here.")
+            return cursor.sql(text).pl()
+
+    @contextmanager
+    def _cursor(self, user_errors: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._connection.cursor() as cursor, on_cancel(cursor.interrupt):
+            cursor.execute("SET enable_progress_bar = false")
+            for name, frame in self._frames.items():
+                cursor.register(name, frame)
+            try:
+                yield cursor
+            except duckdb.InterruptException:
+                raise CancelledError from None
+            except duckdb.OutOfMemoryException as error:
+                raise LimitError("The query needs more memory than allowed. Narrow it.") from error
+            except duckdb.Error as error:
+                stop_if_cancelled()
+                from_data = isinstance(error, duckdb.DataError | duckdb.IOException)
+                if user_errors or from_data:
+                    raise InputError(str(error).strip()) from error
+                raise
+
+

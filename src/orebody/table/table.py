@@ -1,0 +1,105 @@
+"""A Polars frame together with what reading it found out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from orebody.core.errors import InputError
+from orebody.core.names import resolve
+from orebody.core.words import PERCENT, PLAIN, Format, quoted
+from orebody.table.cells.numbers import CURRENCY_SIGNS
+from orebody.table.cells.parsed import first_stranger
+from orebody.table.dictionary import Dictionary, dictionary
+from orebody.table.kinds import Kind, judge_kind
+
+
+@dataclass(frozen=True)
+class Column:
+    """What is known of a column beyond its values."""
+
+    kind: Kind | None = None  # stated by the user or the format; otherwise judged when asked for
+    unit: str = ""  # "$", "%" or "kg", as the cells had it
+    doubt: str = ""  # why the cells can be read two ways; using the column raises this
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    frame: pl.DataFrame
+    name: str = "the table"
+    notes: Sequence[str] = ()
+    known: Mapping[str, Column] = field(default_factory=dict)
+    _judged: dict[str, Kind] = field(default_factory=dict, repr=False)
+    _dictionaries: dict[str, Dictionary] = field(default_factory=dict, repr=False)
+
+    def about(self, column: str) -> Column:
+        return self.known.get(column, Column())
+
+    def kind(self, column: str) -> Kind:
+        if column not in self._judged:
+            self._judged[column] = self.about(column).kind or judge_kind(
+                self.frame[column],
+                members=lambda: self.dictionary(column).members,
+                leading=self.frame.get_column_index(column) == 0,
+            )
+        return self._judged[column]
+
+    def dictionary(self, column: str) -> Dictionary:
+        if column not in self._dictionaries:
+            self._dictionaries[column] = dictionary(self.frame[column])
+        return self._dictionaries[column]
+
+    def format(self, column: str) -> Format:
+        unit = self.about(column).unit
+        if unit == "%":
+            return PERCENT
+        if unit in CURRENCY_SIGNS:
+            return Format("currency", unit)
+        is_year = "year" in column.casefold() and self.frame.schema[column].is_integer()
+        return PLAIN if is_year or self.kind(column) == "identifier" else Format()
+
+    def resolve(self, name: str) -> str:
+        """The real name of the column that a user typed."""
+        return resolve(name, self.frame.columns, "column", self.name)
+
+    def use(self, name: str) -> pl.Series:
+        """A column that an answer will rest on, so one in doubt is refused."""
+        column = self.resolve(name)
+        if doubt := self.about(column).doubt:
+            raise InputError(doubt)
+        return self.frame[column]
+
+    def use_all(self) -> pl.DataFrame:
+        return pl.DataFrame([self.use(column) for column in self.frame.columns])
+
+    def numbers(self, name: str) -> pl.Series:
+        """Like `use`, for a column that must hold numbers."""
+        values = self.use(name)
+        if not values.dtype.is_numeric():
+            raise InputError(not_of_kind(values, "number"))
+        return values
+
+    def require_rows(self, least: int, purpose: str) -> None:
+        if self.frame.height < least:
+            found = f"only {self.frame.height}" if self.frame.height else "none"
+            rows = "at least one row" if least == 1 else f"at least {least} rows"
+            raise InputError(f"{purpose} needs {rows}, and {self.name} has {found}.")
+
+    def with_frame(self, frame: pl.DataFrame, notes: Iterable[str] = ()) -> "Table":
+        """Other rows of the same columns, which keep the kinds that the whole table gave them."""
+        known = {
+            name: replace(self.about(name), kind=self.kind(name))
+            for name in frame.columns
+            if name in self.frame.schema and frame.schema[name] == self.frame.schema[name]
+        }
+        return Table(frame, self.name, (*self.notes, *notes), known)
+
+
+def not_of_kind(values: pl.Series, kind: Kind) -> str:
+    """The message for a column that is wanted as numbers or dates and holds something else."""
+    stranger = first_stranger(values, kind) if values.dtype == pl.String else None
+    evidence = f": it has {quoted(stranger)}" if stranger else ""
+    return (
+        f"Column {quoted(values.name)} does not hold {kind}s{evidence}. Correct the cells, or pass "
+        f'--kind "{values.name}={kind}" to read those that are not {kind}s as blanks.'
+    )

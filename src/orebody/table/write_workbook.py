@@ -1,0 +1,96 @@
+"""Excel output: a sheet a table, typed and formatted, with no cell that can run."""
+
+import math
+import re
+from datetime import date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+
+from orebody.core.errors import LimitError
+from orebody.core.names import distinct_names
+from orebody.core.progress import step
+from orebody.core.words import Format, label, quoted
+from orebody.table.write import Formats, Tables, flattened
+
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
+_FIRST_DAY = date(1900, 3, 1)  # Excel's calendar is a day out before this
+_MOST_DIGITS = 15
+
+
+def write_workbook(path: Path, tables: Tables, formats: Formats) -> None:
+    frames = [_checked(name, flattened(frame)) for name, frame in tables.items()]
+    titles = distinct_names(re.sub(r"[][:*?/\\']", " ", name).strip()[:27] or "Sheet" for name in tables)
+    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+        for title, frame in zip(titles, frames, strict=True):
+            _write_sheet(book, book.add_worksheet(title), frame, formats)
+
+
+def _checked(name: str, frame: pl.DataFrame) -> pl.DataFrame:
+    way_out = "Write it as .csv or .parquet instead."
+    if frame.height > _MOST_ROWS or frame.width > _MOST_COLUMNS:
+        raise LimitError(
+            f"The table {quoted(name)} has {frame.height:,} rows and {frame.width:,} columns, but "
+            f"an Excel sheet holds {_MOST_ROWS:,} and {_MOST_COLUMNS:,}. {way_out}"
+        )
+    for column in frame.select(pl.selectors.string()):
+        if (column.str.len_chars() > _LONGEST_TEXT).any():
+            raise LimitError(
+                f"Column {quoted(column.name)} has text longer than the {_LONGEST_TEXT:,} "
+                f"characters of an Excel cell. {way_out}"
+            )
+    return frame.with_columns(_holdable(column) for column in frame)
+
+
+def _holdable(column: pl.Series) -> pl.Series:
+    """The column as text if Excel would change its values: long integers, zones, early dates."""
+    dtype = column.dtype
+    if dtype.is_integer() and (column.cast(pl.Float64).abs() >= 10**_MOST_DIGITS).any():
+        return column.cast(pl.String)
+    if isinstance(dtype, pl.Date | pl.Datetime) and (
+        getattr(dtype, "time_zone", None) or (column.cast(pl.Date) < _FIRST_DAY).any()
+    ):
+        return column.dt.to_string("iso:strict")
+    return column
+
+
+def _number_format(column: pl.Series, shown: Format | None) -> str:
+    dtype = column.dtype
+    if dtype.is_temporal():
+        return {pl.Date: "yyyy-mm-dd", pl.Time: "hh:mm:ss"}.get(type(dtype), "yyyy-mm-dd hh:mm:ss")
+    if not dtype.is_numeric() or shown is None:
+        return "General"
+    if shown.style == "plain":
+        return "0" if dtype.is_integer() else "General"
+    decimals = shown.decimals(column.drop_nulls().head(1000))
+    digits = "#,##0" + ("." + "0" * decimals if decimals else "")
+    return digits + "%" if shown.style == "percent" else f'"{shown.symbol}"{digits}'.removeprefix('""')
+
+
+def _write_sheet(book: Any, sheet: Any, frame: pl.DataFrame, formats: Formats) -> None:
+    heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#EEF2F6"})
+    styles = []
+    for at, column in enumerate(frame):
+        styles.append(book.add_format({"num_format": _number_format(column, formats.get(column.name))}))
+        longest = max(len(label(value)) for value in [column.name, *column.head(200)])
+        sheet.set_column(at, at, min(longest + 4, 70))
+        sheet.write_string(0, at, column.name, heading)
+    sheet.freeze_panes(1, 0)
+    if frame.width:
+        sheet.autofilter(0, 0, frame.height, frame.width - 1)
+    with step(f"Writing {sheet.name}", frame.height) as progress:
+        for line, row in enumerate(frame.iter_rows(), 1):
+            for at, value in enumerate(row):
+                # The typed calls never turn text into a formula or a link, as `write` would.
+                if isinstance(value, bool):
+                    sheet.write_boolean(line, at, value)
+                elif isinstance(value, int | float | Decimal) and math.isfinite(value):
+                    sheet.write_number(line, at, value, styles[at])
+                elif isinstance(value, date | datetime | time):
+                    sheet.write_datetime(line, at, value, styles[at])
+                elif value is not None:
+                    sheet.write_string(line, at, str(value))
+            progress.advance()
