@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from orebody.core.pool import run_each, spans
+
 _SAMPLE = 20_000
 
 
@@ -18,14 +20,7 @@ class Dictionary:
 
 def dictionary(values: pl.Series) -> Dictionary:
     if values.dtype == pl.String:
-        # A sample usually shows every member, which saves a pass over the whole column.
-        members = values.gather_every(len(values) // _SAMPLE + 1).unique().drop_nulls().sort()
-        if len(members) < _SAMPLE // 4:
-            codes = values.cast(pl.Enum(members), strict=False).to_physical()
-            if codes.null_count() == values.null_count():
-                return Dictionary(members, _filled(codes, len(members)))
-        members = values.unique().drop_nulls().sort()
-        return Dictionary(members, _filled(values.cast(pl.Enum(members)).to_physical(), len(members)))
+        return _of_text(values)
     if isinstance(values.dtype, pl.Enum | pl.Categorical):
         members = values.unique().drop_nulls().sort()
         return Dictionary(members.cast(pl.String), _looked_up(values.to_physical(), members.to_physical()))
@@ -33,6 +28,27 @@ def dictionary(values: pl.Series) -> Dictionary:
     if values.dtype.is_integer() and len(members) and members[0] >= 0 and members[-1] < 1 << 22:
         return Dictionary(members, _looked_up(values, members))
     return Dictionary(members, _filled(values.rank("dense") - 1, len(members)))
+
+
+def _of_text(values: pl.Series) -> Dictionary:
+    """A sample shows nearly every member, which saves one pass of hashing over the column."""
+
+    def coded(texts: pl.Series, members: pl.Series) -> pl.Series:
+        known = pl.Enum(members)
+        parts = spans(len(texts), 200_000)
+        return pl.concat(run_each(lambda at: texts[slice(*at)].cast(known, strict=False).to_physical(), parts))
+
+    sampled = values.gather_every(len(values) // _SAMPLE + 1).unique().drop_nulls().sort()
+    codes = coded(values, sampled)
+    if codes.null_count() == values.null_count():
+        return Dictionary(sampled, _filled(codes, len(sampled)))
+    missed = codes.is_null().arg_true()
+    rest = values.gather(missed)
+    members = pl.concat([sampled, rest.unique().drop_nulls()]).sort()
+    renumbered = _filled(coded(sampled, members), len(members))
+    merged = np.append(renumbered, renumbered.dtype.type(0)).take(_filled(codes, len(sampled)))
+    merged[missed.to_numpy()] = _filled(coded(rest, members), len(members))
+    return Dictionary(members, merged)
 
 
 def _code_type(members: int) -> type[np.unsignedinteger[Any]]:
