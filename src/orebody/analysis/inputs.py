@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Protocol, Unpack, runtime_checkable
+from typing import Any, Protocol, Self, TypeVar, Unpack, runtime_checkable
 
 import polars as pl
 
@@ -17,9 +17,12 @@ from orebody.table.table import Table
 class Slice(Protocol):
     """Rows that live elsewhere, such as part of a cube, and are filtered where they lie."""
 
-    def where(self, *conditions: Any) -> "Slice": ...
+    def where(self, *conditions: Any) -> Self: ...
 
     def to_table(self, columns: Sequence[str] | None = None) -> Table: ...
+
+
+AnySlice = TypeVar("AnySlice", bound=Slice)
 
 
 class ArrowStream(Protocol):
@@ -52,7 +55,7 @@ def _is_dataframe(data: object) -> bool:
     return hasattr(type(data), "__arrow_c_stream__")  # pandas shows any column as an attribute
 
 
-def narrowed(data: Any, common: Common) -> Any:
+def narrowed(data: AnySlice, common: Common) -> AnySlice:
     """A slice with the `where` option applied. Reading options cannot apply to one."""
     if misplaced := [name for name in ReadOptions.__annotations__ if name in common]:
         raise InputError(

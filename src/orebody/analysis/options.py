@@ -34,12 +34,18 @@ class Common(ReadOptions, total=False):
 
     where: Annotated[
         Names | dict[str, Any],
-        option("Keep the rows where NAME=VALUE; also !=, <, <=, >, >= and ~ (contains).", title="FILTER"),
+        option(
+            "Keep the rows where NAME=VALUE; also !=, <, <=, >, >= and ~ (contains).",
+            title="FILTER",
+        ),
     ]
     steps: Annotated[bool, option("Show the working.")]
     out: Annotated[
         str | os.PathLike[str] | None,
-        option("Write the result to .html, .xlsx, .csv, .parquet, .json, .png, .svg or .pdf.", title="FILE"),
+        option(
+            "Write the result to .html, .xlsx, .csv, .parquet, .json, .png, .svg or .pdf.",
+            title="FILE",
+        ),
     ]
 
 
@@ -100,7 +106,9 @@ class Options:
     def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The function's own options, defaults included, and the shared ones that were given."""
         given = {
-            name: value for name, value in given.items() if value is not None or name not in self._shared
+            name: value
+            for name, value in given.items()
+            if value is not None or name not in self._shared
         }
         try:
             checked = self.model(**given)
@@ -131,7 +139,11 @@ class Options:
                     type=shape.get("type", "string"),
                     default=about.get("default"),
                     required=field.is_required(),
-                    choices=tuple(shape.get("enum") or [shape["const"]] if {"enum", "const"} & set(shape) else ()),
+                    choices=tuple(
+                        shape.get("enum") or [shape["const"]]
+                        if {"enum", "const"} & set(shape)
+                        else ()
+                    ),
                     placeholder=field.title,
                     picks=about.get("picks"),
                     common=name in self._shared,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from orebody.charts.theme import Chart
 
 Value = TypeVar("Value")
-Deferred = Value | Callable[[], Value]
+Deferred: TypeAlias = Value | Callable[[], Value]
 
 
 def _now(value: Deferred[Value]) -> Value:
@@ -58,6 +58,7 @@ class Block:
     headings: Sequence[str] = ()  # shown in place of the table's column names
     total_rows: frozenset[int] = frozenset()
     most_rows: int = 20
+    full_size: tuple[int, int] | None = None  # rows and columns, if `table` is only the first part
     outline: str = ""  # text whose spacing matters; on a page, a chart takes its place
     topic: str = ""  # a short name, where the title is a whole sentence
 
@@ -83,6 +84,7 @@ class Result:
         self,
         title: str,
         *,
+        subtitle: str = "",
         findings: Deferred[Sequence[str]] = (),
         notes: Sequence[str] = (),
         metrics: Mapping[str, Any] | None = None,
@@ -94,7 +96,7 @@ class Result:
         steps: Deferred[Sequence[Block]] = (),
         model: Any = None,
     ) -> None:
-        self.title = title
+        self.title, self.subtitle = title, subtitle
         self.notes = list(dict.fromkeys(notes))
         self.metrics = dict(metrics or {})
         self.tables: Mapping[str, pl.DataFrame] = OnDemand(tables or {})
@@ -123,7 +125,9 @@ class Result:
         if self._view:
             return list(self._view())
         charts = [Block("", chart=name) for name in self.charts]
-        return charts + [Block(capitalized(name), table=table) for name, table in self.tables.items()]
+        return charts + [
+            Block(capitalized(name), table=table) for name, table in self.tables.items()
+        ]
 
     def blocks(self) -> list[Block]:
         """The view, and the working too if it was asked for."""

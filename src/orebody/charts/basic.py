@@ -1,16 +1,30 @@
-"""Bars, lines, scatter plots and histograms. Each takes Series and titles itself from their names."""
+"""Bars, lines, scatter plots and histograms. Each takes its titles from its Series."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
 import polars as pl
 
-from orebody.charts.theme import BLUE, LOSS, MUTED, SOFT, WIDTH, Chart, data, number_axis, themed
+from orebody.charts.theme import (
+    BLUE,
+    LIGHT_BLUE,
+    LOSS,
+    MUTED,
+    SOFT,
+    WIDTH,
+    Chart,
+    data,
+    number_axis,
+    themed,
+)
 from orebody.core.words import NUMBER, Format, label, shortened
 
 MOST_BARS = 25
 MOST_POINTS = 2000
+
+_SCALE_ENDS: list[tuple[int, Any, int]] = [(0, "left", 0), (-1, "right", 185)]
 
 
 def _labels(values: pl.Series, most: int = 48) -> pl.Series:
@@ -25,26 +39,32 @@ def _part_of(shown: int, whole: int, what: str) -> str:
 def bars(labels: pl.Series, panels: Sequence[tuple[pl.Series, Format]], title: str = "") -> Chart:
     """Horizontal bars in the order given, from zero, with a panel for each series of values."""
     names = _labels(labels.head(MOST_BARS))
-    width = (WIDTH - 120) // len(panels) - 40 * (len(panels) > 1)
+    width = (WIDTH - 120) // len(panels) - 30 * (len(panels) > 1)
     row = alt.Y("row:O", axis=None, scale=alt.Scale(paddingInner=0.3))
-    size = {"height": alt.Step(26)}
+    height = alt.Step(26)
     # Rows are placed by number, so two members with one label keep a bar each.
-    caption = alt.Chart(data(pl.DataFrame({"name": names}).with_row_index("row")), width=1, **size)
+    caption = alt.Chart(
+        data(pl.DataFrame({"name": names}).with_row_index("row")), width=1, height=height
+    )
     charts: list[Any] = [caption.mark_text(align="right").encode(y=row, text="name:N")]
     for values, shown_as in panels:
         numbers = values.head(MOST_BARS).cast(pl.Float64)
-        texts = ["" if value is None else shown_as.brief(value) for value in numbers]
+        decimals = replace(shown_as, rounded=True).decimals(numbers.drop_nulls())
+        texts = ["" if value is None else shown_as(value, decimals) for value in numbers]
+        color = BLUE if len(charts) == 1 else LIGHT_BLUE
         frame = pl.DataFrame({"value": numbers, "text": texts}).with_row_index("row")
         frame = frame.with_columns(
             end=pl.col("value").clip(lower_bound=0).fill_null(0),
-            color=pl.when(pl.col("value") < 0).then(pl.lit(LOSS)).otherwise(pl.lit(BLUE)),
+            color=pl.when(pl.col("value") < 0).then(pl.lit(LOSS)).otherwise(pl.lit(color)),
         )
-        base = alt.Chart(data(frame), width=width, **size).encode(y=row)
-        bar = base.mark_bar().encode(x=alt.X("value:Q", axis=None), color=alt.Color("color:N", scale=None))
+        base = alt.Chart(data(frame), width=width, height=height).encode(y=row)
+        bar = base.mark_bar().encode(
+            x=alt.X("value:Q", axis=None), color=alt.Color("color:N", scale=None)
+        )
         text = base.mark_text(align="left", dx=5).encode(x="end:Q", text="text:N")
         heading = alt.Title(shortened(values.name, 60), color=SOFT, fontSize=12, frame="group")
         charts.append(alt.layer(bar, text, title=heading))
-    chart = alt.hconcat(*charts, spacing=12).resolve_scale(y="shared")
+    chart = alt.hconcat(*charts, spacing=22).resolve_scale(y="shared")
     return themed(chart, title, _part_of(len(names), len(labels), "bars"))
 
 
@@ -56,7 +76,7 @@ def lines(
     title: str = "",
     stressed: Collection[object] = (),
 ) -> Chart:
-    """Values over labeled periods, a line for each member of `series`. `stressed` periods get a dot."""
+    """Values over labeled periods, a line a member of `series`. `stressed` periods get a dot."""
     frame = pl.DataFrame({"time": _labels(times), "value": values})
     frame = frame.with_columns(series=pl.lit("") if series is None else _labels(series))
     members = frame["series"].unique(maintain_order=True)
@@ -99,17 +119,23 @@ def scatter(
         .encode(
             x=alt.X("x:Q", axis=number_axis(formats.get(x.name, NUMBER), x.name, 8)),
             y=alt.Y("y:Q", axis=number_axis(formats.get(y.name, NUMBER), y.name)),
-            color=alt.Color("shade:Q", title=shade.name, scale=alt.Scale(range=[MUTED, BLUE, "#06304d"])).legend(orient="right"),
+            color=alt.Color(
+                "shade:Q", title=shade.name, scale=alt.Scale(range=[MUTED, BLUE, "#06304d"])
+            ).legend(orient="right"),
         )
     )
     return themed(chart, title, _part_of(frame.height, len(x), "points"))
 
 
-def distributions(panels: Mapping[str, tuple[Sequence[str], Sequence[int], bool]], whole: int) -> Chart:
+def distributions(
+    panels: Mapping[str, tuple[Sequence[str], Sequence[int], bool]], whole: int
+) -> Chart:
     """Small charts of (labels, counts, whether the labels run along a scale), four to a row."""
     charts = []
     for name, (labels, counts, is_scale) in panels.items():
-        frame = pl.DataFrame({"label": _labels(pl.Series(labels), 22), "count": counts}).with_row_index("at")
+        frame = pl.DataFrame(
+            {"label": _labels(pl.Series(labels), 22), "count": counts}
+        ).with_row_index("at")
         heading = alt.Title(shortened(name, 28), fontSize=12, frame="group", offset=4)
         base = alt.Chart(data(frame), width=185, height=90)
         if is_scale:
@@ -119,13 +145,21 @@ def distributions(panels: Mapping[str, tuple[Sequence[str], Sequence[int], bool]
                 alt.Chart(data(frame[at]))
                 .mark_text(align=align, baseline="top", color=SOFT, fontSize=11, x=x, y=94)
                 .encode(text="label:N")
-                for at, align, x in ((0, "left", 0), (-1, "right", 185))
+                for at, align, x in _SCALE_ENDS
             ]
             charts.append(alt.layer(marks, *ends, title=heading))
         else:
-            rows = base.encode(y=alt.Y("at:O", axis=None, scale=alt.Scale(domain=list(range(5)), paddingInner=0.15)))
+            rows = base.encode(
+                y=alt.Y(
+                    "at:O", axis=None, scale=alt.Scale(domain=list(range(5)), paddingInner=0.15)
+                )
+            )
             marks = rows.mark_bar(color="#c5dcec").encode(x=alt.X("count:Q", axis=None))
             names = rows.mark_text(align="left", x=3, fontSize=11).encode(text="label:N")
-            sizes = rows.mark_text(align="right", x=183, fontSize=11, color=SOFT).encode(text=alt.Text("count:Q", format=","))
+            sizes = rows.mark_text(align="right", x=183, fontSize=11, color=SOFT).encode(
+                text=alt.Text("count:Q", format=",")
+            )
             charts.append(alt.layer(marks, names, sizes, title=heading))
-    return themed(alt.concat(*charts, columns=4, spacing=26), "", _part_of(len(panels), whole, "columns"))
+    return themed(
+        alt.concat(*charts, columns=4, spacing=26), "", _part_of(len(panels), whole, "columns")
+    )

@@ -11,7 +11,7 @@ Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.ConcatChart | alt.HCon
 
 # After Okabe and Ito: these stay apart for readers with any common color blindness.
 PALETTE = ["#0b6aa8", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6fb0", "#8c8c3c"]
-BLUE, LOSS = PALETTE[0], "#d55e00"
+BLUE, LIGHT_BLUE, LOSS = PALETTE[0], "#7fb2d6", "#d55e00"
 INK, SOFT, RULE, MUTED = "#1b2733", "#566472", "#dde3e9", "#b4c2cf"
 FONT = "Arial, Helvetica, Liberation Sans, sans-serif"
 WIDTH = 760
@@ -34,7 +34,13 @@ _CONFIG = {
         "domainColor": MUTED,
         "tickColor": MUTED,
     },
-    "legend": {"labelColor": INK, "labelFontSize": 12, "titleColor": SOFT, "orient": "top", "labelLimit": 220},
+    "legend": {
+        "labelColor": INK,
+        "labelFontSize": 12,
+        "titleColor": SOFT,
+        "orient": "top",
+        "labelLimit": 220,
+    },
     "header": {"labelColor": INK, "labelFontSize": 12, "labelFontWeight": "bold"},
 }
 
@@ -56,6 +62,13 @@ def themed(chart: Any, title: str = "", subtitle: str = "") -> Chart:
 
 def number_axis(shown_as: Format, title: str | None = None, ticks: int = 5) -> alt.Axis:
     if shown_as.style == "percent":
-        return alt.Axis(title=title, format="~%", tickCount=ticks, domain=False, ticks=False, labelPadding=6)
-    short = "abs(datum.value) < 1000 ? format(datum.value, '~r') : replace(format(datum.value, '~s'), 'G', 'B')"
-    return alt.Axis(title=title, labelExpr=short, tickCount=ticks, domain=False, ticks=False, labelPadding=6)
+        return alt.Axis(
+            title=title, format="~%", tickCount=ticks, domain=False, ticks=False, labelPadding=6
+        )
+    short = (
+        "abs(datum.value) < 1000 ? format(datum.value, '~r') : replace(format(datum.value, '~s'), "
+        "'G', 'B')"
+    )
+    return alt.Axis(
+        title=title, labelExpr=short, tickCount=ticks, domain=False, ticks=False, labelPadding=6
+    )

@@ -31,7 +31,9 @@ class Branch:
             level = [child for branch in level for child in branch.children]
 
 
-def draw_tree(root: Branch, classes: Sequence[str], target: str, subtitle: str = "") -> Chart:
+def draw_tree(
+    root: Branch, classes: Sequence[str], positive: int, target: str, subtitle: str = ""
+) -> Chart:
     """The tree with branches as thick as their share of rows, and a bar of classes at each leaf."""
     levels = list(root.levels())
     room = max(18, 104 // max(1, len(levels)))
@@ -49,6 +51,9 @@ def draw_tree(root: Branch, classes: Sequence[str], target: str, subtitle: str =
             return leaves[-1][1]
         heights = [place(child, depth + 1) for child in branch.children]
         middle = (heights[0] + heights[-1]) / 2
+        if not depth:
+            links.append({"x": -44, "y": middle, "x2": edges[0], "y2": middle, "size": 8})
+            texts.append({"x": -46, "y": middle - 12, "text": "All rows"})
         for child, y in zip(branch.children, heights, strict=True):
             x, end = edges[depth], edges[depth + 1 if child.children else -1]
             thickness = 1 + 7 * child.weight
@@ -65,7 +70,9 @@ def draw_tree(root: Branch, classes: Sequence[str], target: str, subtitle: str =
         x = start
         for name, share in zip(classes, branch.shares, strict=True):
             if share:
-                segments.append({"x": x, "x2": x + share * _BAR, "y": y - 9, "y2": y + 9, "class": name})
+                segments.append(
+                    {"x": x, "x2": x + share * _BAR, "y": y - 9, "y2": y + 9, "class": name}
+                )
                 x += share * _BAR
         outcomes.append({"x": start + _BAR + 8, "y": y - 7, "text": branch.outcome})
         details.append({"x": start + _BAR + 8, "y": y + 8, "text": branch.detail})
@@ -74,10 +81,20 @@ def draw_tree(root: Branch, classes: Sequence[str], target: str, subtitle: str =
         at = {"x": alt.X("x:Q", scale=None, axis=None), "y": alt.Y("y:Q", scale=None, axis=None)}
         return alt.Chart(data(pl.DataFrame(rows))).encode(**at)  # type: ignore[arg-type]
 
-    colors = alt.Scale(domain=list(classes), range=PALETTE)
-    legend = alt.Legend(title=target, symbolType="square", columns=6) if len(classes) <= len(PALETTE) else None
+    in_color_order = [name for at, name in enumerate(classes) if at != positive]
+    in_color_order.insert(
+        1, classes[positive]
+    )  # the class of interest gets the color that stands out
+    colors = alt.Scale(domain=in_color_order, range=PALETTE)
+    legend = (
+        alt.Legend(title=target, symbolType="square", columns=6)
+        if len(classes) <= len(PALETTE)
+        else None
+    )
     layers = [
-        layer(segments).mark_rect().encode(x2="x2", y2="y2", color=alt.Color("class:N", scale=colors, legend=legend)),
+        layer(segments)
+        .mark_rect()
+        .encode(x2="x2", y2="y2", color=alt.Color("class:N", scale=colors, legend=legend)),
         layer(outcomes).mark_text(align="left", fontWeight="bold").encode(text="text:N"),
         layer(details).mark_text(align="left", color=SOFT, fontSize=11).encode(text="text:N"),
     ]

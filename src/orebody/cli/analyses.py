@@ -13,7 +13,9 @@ from orebody.cli.run import deliver
 
 _TYPES = {"integer": click.INT, "number": click.FLOAT}
 
-JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else.")
+JSON = click.Option(
+    ["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else."
+)
 
 
 def command_for(name: str) -> click.Command:
@@ -34,7 +36,12 @@ def command_for(name: str) -> click.Command:
     return click.Command(
         name,
         callback=call,
-        params=[click.Argument(["data"], type=click.Path()), *map(parameter, options), in_project, JSON],
+        params=[
+            click.Argument(["data"], type=click.Path()),
+            *map(parameter, options),
+            in_project,
+            JSON,
+        ],
         help=f"{analysis.question} {analysis.summary}\n\n"
         "DATA is a file, a glob or a folder, or the name of a cube.",
         epilog=f"\b\nExample: {analysis.example_command}",
@@ -54,7 +61,9 @@ def _locate(data: str, project: str | None) -> Any:
 def given_options(values: dict[str, Any]) -> dict[str, Any]:
     """Only what the user typed, so that the library's defaults are the only ones."""
     source = click.get_current_context().get_parameter_source
-    return {name: value for name, value in values.items() if source(name) != ParameterSource.DEFAULT}
+    return {
+        name: value for name, value in values.items() if source(name) != ParameterSource.DEFAULT
+    }
 
 
 def parameter(option: Option) -> click.Option:
@@ -69,7 +78,9 @@ def parameter(option: Option) -> click.Option:
     picked = option.picks.upper() if option.picks else None
     return click.Option(
         [option.flag],
-        type=click.Choice(option.choices, case_sensitive=False) if option.choices else _TYPES.get(option.type),
+        type=click.Choice(option.choices, case_sensitive=False)
+        if option.choices
+        else _TYPES.get(option.type),
         multiple=repeats,
         metavar=option.placeholder or picked,
         callback=_pairs if option.type == "object" else None,
@@ -77,7 +88,9 @@ def parameter(option: Option) -> click.Option:
     )
 
 
-def _pairs(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+def _pairs(
+    _context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str]:
     if bad := [text for text in texts if "=" not in text]:
         raise click.BadParameter(f"write {option.metavar}, not '{bad[0]}'.")
     return {name: value for name, _, value in (text.rpartition("=") for text in texts)}

@@ -65,12 +65,18 @@ def _watch(job: Job, future: Future[Outcome], errors: Console) -> None:
             lines.add_row(spinner, safe(step.label), bar)
         return Group(lines)
 
-    with Live(console=errors, transient=True, get_renderable=picture, auto_refresh=False, redirect_stdout=False) as live:
+    with Live(
+        console=errors,
+        transient=True,
+        get_renderable=picture,
+        auto_refresh=False,
+        redirect_stdout=False,
+    ) as live:
         while not wait([future], 0.1).done:
             live.refresh()
 
 
-def deliver(work: Callable[[], Result], as_json: bool, out: str | None) -> None:
+def deliver(work: Callable[[], Result], as_json: bool, out: str | None = None) -> None:
     """Runs an analysis and prints its result. `out` is the file that the work wrote, if any."""
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 

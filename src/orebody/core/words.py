@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Literal
@@ -21,15 +21,18 @@ class Format:
 
     style: Style = "number"
     symbol: str = ""
+    rounded: bool = False  # a column of large amounts drops its decimals
 
     def decimals(self, values: Iterable[Number]) -> int:
         """The decimal places that suit all these values, so that a column of them lines up."""
-        if self.style == "currency":
-            return 2
-        finite = [value for value in values if math.isfinite(value)]
-        largest = float(max(map(abs, finite), default=0))
+        finite = [float(value) for value in values if math.isfinite(value)]
+        largest = max(map(abs, finite), default=0)
         if self.style == "percent":
             return 1 if largest >= 0.01 or largest == 0 else 3
+        if self.rounded and largest >= 1000:
+            return 0
+        if self.style == "currency":
+            return 2
         if all(value == int(value) for value in finite):
             return 0
         return 2 if largest >= 1 else min(2 - math.floor(math.log10(largest)), 12)
@@ -51,7 +54,7 @@ class Format:
 
     def brief(self, value: Number) -> str:
         """For prose: large amounts lose their cents."""
-        return self(value, 0 if self.style != "percent" and abs(value) >= 1000 else None)
+        return replace(self, rounded=True)(value)
 
 
 NUMBER = Format()

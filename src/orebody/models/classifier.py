@@ -39,5 +39,9 @@ class Classifier(ABC):
         names = ["prediction", *(f"probability_{label(value)}" for value in self.classes.to_list())]
         # An input column of such a name, say from an earlier scoring, moves aside.
         distinct = distinct_names([*names, *table.frame.columns])
-        kept = table.frame.rename(dict(zip(table.frame.columns, distinct[len(names) :], strict=True)))
-        return kept.with_columns(values.alias(name) for values, name in zip(added, distinct, strict=False))
+        kept = table.frame.rename(
+            dict(zip(table.frame.columns, distinct[len(names) :], strict=True))
+        )
+        return kept.with_columns(
+            values.alias(name) for values, name in zip(added, distinct, strict=False)
+        )

@@ -47,7 +47,13 @@ class Problem:
     def rows(self, chosen: NDArray[Any]) -> "Problem":
         columns = [column[chosen] for column in self.columns]
         return Problem(
-            self.target, self.classes, self.labels[chosen], self.positive, self.features, columns, []
+            self.target,
+            self.classes,
+            self.labels[chosen],
+            self.positive,
+            self.features,
+            columns,
+            [],
         )
 
     @property
@@ -77,11 +83,18 @@ def pose(
         if not chosen_by_user and table.kind(name) in _UNFIT_KINDS:
             return table.kind(name)
         feature, column = learn_feature(table, name)
-        return (None if chosen_by_user else _flaw(column, labels, len(classes))) or (feature, column)
+        return (None if chosen_by_user else _flaw(column, labels, len(classes))) or (
+            feature,
+            column,
+        )
 
     examined = run_each(examine, candidates, parallel=len(labels) > 20_000)
     for flaw, (one, several) in _UNFIT_KINDS.items():
-        if names := [name for name, found in zip(candidates, examined, strict=True) if isinstance(found, str) and found == flaw]:
+        if names := [
+            name
+            for name, found in zip(candidates, examined, strict=True)
+            if isinstance(found, str) and found == flaw
+        ]:
             notes.append(f"Left out {listing(names)}: {one if len(names) == 1 else several}.")
     kept = [found for found in examined if not isinstance(found, str)]
     if not kept:
@@ -90,7 +103,9 @@ def pose(
             + " ".join([*notes, "Name the columns to use with --features."])
         )
     of_interest = _positive(classes, labels, positive)
-    return Problem(target, classes, labels, of_interest, [f for f, _ in kept], [c for _, c in kept], notes)
+    return Problem(
+        target, classes, labels, of_interest, [f for f, _ in kept], [c for _, c in kept], notes
+    )
 
 
 def _classes(table: Table, target: str) -> tuple[pl.Series, NDArray[Any]]:
@@ -108,7 +123,8 @@ def _classes(table: Table, target: str) -> tuple[pl.Series, NDArray[Any]]:
         or len(classes) > max(3, len(found.codes) / 2)
     ):
         raise InputError(
-            f"{quoted(target)} is an amount with {len(classes):,} different values, and this method "
+            f"{quoted(target)} is an amount with {len(classes):,} different values, and this "
+            "method "
             f'predicts classes. If the values are classes, pass --kind "{target}=category".'
         )
     if len(classes) > MOST_CLASSES:

@@ -20,7 +20,9 @@ def auc(is_positive: NDArray[Any], scores: NDArray[Any]) -> float | None:
     if not positives or not negatives:
         return None
     ranks = pl.Series(scores).rank("average").to_numpy()
-    return float((ranks[is_positive].sum() - positives * (positives + 1) / 2) / (positives * negatives))
+    return float(
+        (ranks[is_positive].sum() - positives * (positives + 1) / 2) / (positives * negatives)
+    )
 
 
 def wilson_interval(share: float, rows: int) -> tuple[float, float]:
@@ -57,7 +59,11 @@ def score_findings(held: HeldOut, problem: Problem, scores: dict[str, Any]) -> l
         f"{commonest} is right {PERCENT(scores['baseline_accuracy'])} of the time."
     ]
     counts, positive = confusion_counts(held), problem.positive
-    hits, actual, called = counts[positive, positive], counts[positive].sum(), counts[:, positive].sum()
+    hits, actual, called = (
+        counts[positive, positive],
+        counts[positive].sum(),
+        counts[:, positive].sum(),
+    )
     if scores["auc"] is not None:
         outcome = f"{problem.target} = {names[positive]}"
         catch = (
@@ -73,7 +79,11 @@ def score_findings(held: HeldOut, problem: Problem, scores: dict[str, Any]) -> l
 def confusion_table(counts: NDArray[Any], classes: pl.Series) -> pl.DataFrame:
     actual, predicted = np.indices(counts.shape).reshape(2, -1)
     return pl.DataFrame(
-        {"actual": classes.gather(actual), "predicted": classes.gather(predicted), "count": counts.ravel()}
+        {
+            "actual": classes.gather(actual),
+            "predicted": classes.gather(predicted),
+            "count": counts.ravel(),
+        }
     )
 
 

@@ -37,7 +37,9 @@ def stratified_splits(labels: NDArray[Any], cross: bool, seed: int) -> list[Spli
     folds = min(FOLDS, len(labels))
     fold = np.empty(len(labels), np.uint8)
     fold[by_class] = np.arange(len(labels)) % folds
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(folds if cross else 1)]
+    return [
+        (np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(folds if cross else 1)
+    ]
 
 
 def hold_out(

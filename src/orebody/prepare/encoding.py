@@ -38,7 +38,7 @@ class Feature:
             return table.numbers(self.name).cast(pl.Float64).to_numpy()
         if not isinstance(values.dtype, pl.Date | pl.Datetime):
             raise InputError(not_of_kind(values, "date"))
-        return (values.dt.epoch("us").cast(pl.Float64).to_numpy()) / _MICROSECONDS_A_DAY
+        return np.asarray(values.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY)
 
     def _codes(self, values: pl.Series) -> NDArray[Any]:
         exactly = {member: code for code, member in enumerate(self.members)}
@@ -51,7 +51,9 @@ class Feature:
         codes = [exactly.get(text, loosely.get(text.casefold(), unseen)) for text in texts]
         if not codes:
             return np.full(len(values), len(self.members))
-        found = values.replace_strict(distinct, codes, default=len(self.members), return_dtype=pl.UInt32)
+        found = values.replace_strict(
+            distinct, codes, default=len(self.members), return_dtype=pl.UInt32
+        )
         return found.to_numpy()
 
     def show(self, value: float) -> str:

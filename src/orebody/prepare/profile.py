@@ -51,7 +51,9 @@ def profile(data: Data, **common: Unpack[Common]) -> Result:
     drawable = [
         row["name"]
         for row in described
-        if row["distinct"] and row["kind"] not in ("identifier", "text") and not table.about(row["name"]).doubt
+        if row["distinct"]
+        and row["kind"] not in ("identifier", "text")
+        and not table.about(row["name"]).doubt
     ]
     charts = {"columns": lambda: _chart(table, drawable)} if drawable else {}
     return Result(
@@ -112,7 +114,10 @@ def _findings(table: Table, columns: list[dict[str, Any]]) -> Iterator[str]:
             yield doubt
         elif column["kind"] == "items":
             size = NUMBER(len(_values(table, column["name"])) / rows)
-            yield f"A basket holds {size} items on average, out of {column['distinct']:,} different ones."
+            yield (
+                f"A basket holds {size} items on average, out of {column['distinct']:,} different "
+                "ones."
+            )
     if dated := next((column for column in columns if column["earliest"]), None):
         yield f"{dated['name']} runs from {dated['earliest'][:10]} to {dated['latest'][:10]}."
     gaps = sorted((c for c in columns if c["missing"]), key=lambda column: -column["missing"])
@@ -147,7 +152,9 @@ def _overview(table: Table, columns: list[dict[str, Any]]) -> Block:
         | {key: figure(column, key) for key in ("mean", "sum")}
         for column in columns
     ]
-    return Block("Columns", table=pl.DataFrame(rows), formats={"mean": NUMBER, "sum": NUMBER}, most_rows=100)
+    return Block(
+        "Columns", table=pl.DataFrame(rows), formats={"mean": NUMBER, "sum": NUMBER}, most_rows=100
+    )
 
 
 def _working(table: Table) -> Block:
@@ -174,7 +181,9 @@ def _panel(table: Table, name: str) -> tuple[list[str], list[int], bool]:
     if values.dtype.is_numeric():
         values = values.cast(pl.Float64).filter(values.cast(pl.Float64).abs() < 1e300)
     if table.kind(name) in ("number", "date") and (distinct := values.n_unique()) > 5:
-        shown = table.format(name).brief if values.dtype.is_numeric() else lambda day: label(day)[:10]
+        shown = (
+            table.format(name).brief if values.dtype.is_numeric() else lambda day: label(day)[:10]
+        )
         ends = [shown(values.sort().item(at)) for at in (0, -1)]
         positions = values.to_physical().cast(pl.Float64).to_numpy()
         bins = min(_BINS, distinct)

@@ -40,7 +40,9 @@ def period_bounds(label: str) -> tuple[date, date] | None:
             start = date.fromisocalendar(year, week, 1)
             return start, start + timedelta(7)
         start = date(year, quarter * 3 - 2 if quarter else 1 if month is None else month, 1)
-        return start, months_after(start, _MONTHS_IN["quarter" if quarter else "month" if month else "year"])
+        return start, months_after(
+            start, _MONTHS_IN["quarter" if quarter else "month" if month else "year"]
+        )
     except ValueError:
         return None
 

@@ -36,6 +36,7 @@ class Condition:
     name: str
     operator: str
     value: str  # empty for the blank member
+    group: int = 0  # `=` conditions on one name are alternatives only within a group
 
     def __str__(self) -> str:
         return f"{self.name}{self.operator}{self.value}"
@@ -56,7 +57,9 @@ def parse_conditions(where: str | Iterable[str] | Mapping[str, Any] | None) -> l
                 f"The filter {quoted(text)} has no comparison. Write NAME=VALUE, "
                 "or use !=, <, <=, >, >= or ~ (contains)."
             )
-        conditions.append(Condition(match[1].strip(), match[2].replace("==", "="), match[3].strip()))
+        conditions.append(
+            Condition(match[1].strip(), match[2].replace("==", "="), match[3].strip())
+        )
     return conditions
 
 
@@ -71,7 +74,9 @@ def _some(name: str, values: object) -> list[object]:
 Filter = tuple[Field, Condition]
 
 
-def settle(filters: Sequence[Filter], engine: Engine) -> tuple[list[Filter], list[str]]:
+def settle(
+    filters: Sequence[Filter], engine: Engine, require_numbers: Callable[[Field], object]
+) -> tuple[list[Filter], list[str]]:
     """The filters checked against the members that exist, and a note for each that names none.
 
     `country=uk` becomes `country=UK`, and `size<large` learns the order of its scale.
@@ -83,7 +88,9 @@ def settle(filters: Sequence[Filter], engine: Engine) -> tuple[list[Filter], lis
             is_range = condition.operator not in ("=", "!=")
             named = exp.EQ(this=field.stored(), expression=sql.literal(condition.value))
             if is_range or engine.fetch(rows.where(named).limit(1)).is_empty():
-                members = engine.fetch(rows.distinct().limit(10_000)).to_series().drop_nulls().sort()
+                members = (
+                    engine.fetch(rows.distinct().limit(10_000)).to_series().drop_nulls().sort()
+                )
                 alike = members.filter(members.str.to_lowercase() == condition.value.lower())
                 if len(alike) == 1:
                     condition = replace(condition, value=alike[0])
@@ -92,18 +99,30 @@ def settle(filters: Sequence[Filter], engine: Engine) -> tuple[list[Filter], lis
                     notes.append(f"No {field.name} is {quoted(condition.value)}. {hint}".strip())
                 order = field.order or tuple(natural_order(members.to_list()) or ())
                 field = replace(field, order=order)
+                if is_range and _is_number(condition.value) and not order:
+                    require_numbers(field)  # as text, "9" would be more than "10"
         settled.append((field, condition))
     return settled, notes
 
 
+def _is_number(text: str) -> bool:
+    return pl.Series([text]).cast(pl.Float64, strict=False)[0] is not None
+
+
 def predicate(filters: Sequence[Filter]) -> sql.Node:
     """All the filters together. Several `=` on one name mean any of them."""
-    alternatives = defaultdict(list)
-    required = []
+    alternatives: dict[object, list[sql.Node]] = defaultdict(list)
+    required: list[sql.Node] = []
     for field, condition in filters:
         test = _test(field, condition)
-        (alternatives[field.name] if condition.operator == "=" else required).append(test)
-    return _balanced(exp.And, [*(_balanced(exp.Or, each) for each in alternatives.values()), *required])
+        (
+            alternatives[field.table, field.column, field.grain, condition.group]
+            if condition.operator == "="
+            else required
+        ).append(test)
+    return _balanced(
+        exp.And, [*(_balanced(exp.Or, each) for each in alternatives.values()), *required]
+    )
 
 
 def _balanced(join: type[exp.Binary], tests: Sequence[sql.Node]) -> sql.Node:
@@ -111,7 +130,9 @@ def _balanced(join: type[exp.Binary], tests: Sequence[sql.Node]) -> sql.Node:
     if len(tests) == 1:
         return tests[0]
     half = len(tests) // 2
-    return exp.Paren(this=join(this=_balanced(join, tests[:half]), expression=_balanced(join, tests[half:])))
+    return exp.Paren(
+        this=join(this=_balanced(join, tests[:half]), expression=_balanced(join, tests[half:]))
+    )
 
 
 def _test(field: Field, condition: Condition) -> sql.Node:
@@ -132,7 +153,9 @@ def _test(field: Field, condition: Condition) -> sql.Node:
     if sign != "=" and text in field.order:
         rank = field.order.index(text)
         members = [member for at, member in enumerate(field.order) if holds(at, rank)]
-        return exp.In(this=field.stored(), expressions=list(map(sql.literal, members or [None])))
+        return exp.In(
+            this=field.stored(), expressions=list(map(sql.literal, members)) or [exp.null()]
+        )
     value = text if field.type == "text" else _value(field, text)
     return node(this=field.stored(), expression=sql.literal(value))
 

@@ -15,11 +15,15 @@ def decimal_places(values: pl.Series) -> int | None:
     largest = float(np.abs(numbers).max(initial=0))
     for places in range(_MOST_PLACES + 1):
         scale = 10.0**places
-        if not largest * scale < 10**_FLOAT_DIGITS:
+        if not fits_float(largest, places):
             break
         if all((np.rint(part * scale) / scale == part).all() for part in (numbers[:1000], numbers)):
             return places
     return None
+
+
+def fits_float(largest: float, places: int) -> bool:
+    return bool(largest * 10**places < 10**_FLOAT_DIGITS)
 
 
 def exact_sum(values: pl.Series) -> Decimal | float:
@@ -35,6 +39,8 @@ def exact_sum(values: pl.Series) -> Decimal | float:
 
 def as_plain_numbers(values: pl.Series) -> pl.Series:
     """Decimals as integers or floats, unless that would lose a digit."""
+    if values.dtype == pl.Int128:
+        values = values.cast(pl.Decimal(38, 0))
     if not isinstance(values.dtype, pl.Decimal):
         return values
     if values.dtype.scale == 0:

@@ -23,7 +23,9 @@ def dictionary(values: pl.Series) -> Dictionary:
         return _of_text(values)
     if isinstance(values.dtype, pl.Enum | pl.Categorical):
         members = values.unique().drop_nulls().sort()
-        return Dictionary(members.cast(pl.String), _looked_up(values.to_physical(), members.to_physical()))
+        return Dictionary(
+            members.cast(pl.String), _looked_up(values.to_physical(), members.to_physical())
+        )
     members = values.unique().drop_nulls().sort()
     if values.dtype.is_integer() and len(members) and members[0] >= 0 and members[-1] < 1 << 22:
         return Dictionary(members, _looked_up(values, members))
@@ -36,7 +38,9 @@ def _of_text(values: pl.Series) -> Dictionary:
     def coded(texts: pl.Series, members: pl.Series) -> pl.Series:
         known = pl.Enum(members)
         parts = spans(len(texts), 200_000)
-        return pl.concat(run_each(lambda at: texts[slice(*at)].cast(known, strict=False).to_physical(), parts))
+        return pl.concat(
+            run_each(lambda at: texts[slice(*at)].cast(known, strict=False).to_physical(), parts)
+        )
 
     sampled = values.gather_every(len(values) // _SAMPLE + 1).unique().drop_nulls().sort()
     codes = coded(values, sampled)

@@ -1,6 +1,8 @@
 """The embedded DuckDB: SQL trees in, Polars frames out."""
 
+import copy
 import re
+import secrets
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -48,15 +50,18 @@ def storable(frame: pl.DataFrame) -> pl.DataFrame:
 class Duck:
     """A private in-memory database over frames and Parquet files. Threads may share it."""
 
-    def __init__(self, tables: Mapping[str, Relation] | None = None) -> None:
-        self._spill = tempfile.TemporaryDirectory(prefix="orebody-")
+    def __init__(
+        self, tables: Mapping[str, Relation] | None = None, spill_under: Path | None = None
+    ) -> None:
+        # DuckDB makes this folder only if it spills, and removes it when it closes.
+        spill = (spill_under or Path(tempfile.gettempdir())) / f"orebody-{secrets.token_hex(8)}"
         self._connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
                 "memory_limit": MEMORY_LIMIT,
-                "temp_directory": self._spill.name,
+                "temp_directory": str(spill),
                 "threads": threads(),
             }
         )
@@ -71,13 +76,19 @@ class Duck:
         if isinstance(relation, pl.DataFrame):
             self._frames[name] = storable(relation).to_arrow(compat_level=pl.CompatLevel.newest())
             return
-        # DuckDB plans by the first file, so the largest goes there.
-        paths = sorted(relation, key=lambda path: -path.stat().st_size)
+        paths = list(relation)
         patterns = [re.sub(r"[*?[]", r"[\g<0>]", str(path)) for path in paths]
         self._files += [*map(str, paths), *patterns]
         self._connection.read_parquet(
             patterns, union_by_name=len(paths) > 1, hive_partitioning=False
         ).create_view(name)
+
+    def with_frame(self, name: str, frame: pl.DataFrame) -> "Duck":
+        """The same database with one more table, which only the copy sees."""
+        other = copy.copy(self)
+        other._frames = dict(self._frames)
+        other.add(name, frame)
+        return other
 
     def add_view(self, name: str, query: sql.Node) -> None:
         with self._cursor() as cursor:
@@ -85,7 +96,7 @@ class Duck:
 
     def fetch(self, query: sql.Node) -> pl.DataFrame:
         with self._cursor() as cursor:
-            return cursor.sql(to_text(query)).pl()
+            return _fetch(cursor, to_text(query))
 
     def write_parquet(self, query: sql.Node, path: Path) -> int:
         """Writes the query's rows to one file, and returns how many there were."""
@@ -105,7 +116,7 @@ class Duck:
             statements = cursor.extract_statements(text)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
                 raise InputError("Only one query that reads, such as a SELECT, can be run here.")
-            return cursor.sql(text).pl()
+            return _fetch(cursor, text)
 
     @contextmanager
     def _cursor(self, user_errors: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -121,9 +132,16 @@ class Duck:
                 raise LimitError("The query needs more memory than allowed. Narrow it.") from error
             except duckdb.Error as error:
                 stop_if_cancelled()
-                from_data = isinstance(error, duckdb.DataError | duckdb.IOException)
-                if user_errors or from_data:
+                if user_errors:
                     raise InputError(str(error).strip()) from error
+                # A user's expression or data can cause these; the SQL around them is ours.
+                if isinstance(
+                    error, duckdb.DataError | duckdb.IOException | duckdb.BinderException
+                ):
+                    raise InputError(str(error).partition("\n")[0]) from error
                 raise
 
 
+def _fetch(cursor: duckdb.DuckDBPyConnection, text: str) -> pl.DataFrame:
+    frame: pl.DataFrame = cursor.sql(text).pl()
+    return frame

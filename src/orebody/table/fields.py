@@ -7,6 +7,7 @@ import polars as pl
 
 from orebody.table import sql
 from orebody.table.calendar import GRAINS, Grain, period_labels, period_start
+from orebody.table.decimals import as_plain_numbers
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,19 @@ class Field:
 
     def members(self, keys: pl.Series) -> pl.Series:
         """The keys as users see them."""
-        if keys.dtype == pl.Decimal:
-            keys = keys.cast(pl.String).cast(pl.Float64)
-        return (period_labels(keys, self.grain) if self.grain else keys).alias(self.name)
+        shown = period_labels(keys, self.grain) if self.grain else as_plain_numbers(keys)
+        return shown.alias(self.name)
 
     def date_levels(self, prefix: str) -> list["Field"]:
         if self.type not in ("date", "datetime"):
             return []
-        return [Field(prefix + grain, self.table, self.column, self.type, grain) for grain in GRAINS]
+        return [
+            Field(prefix + grain, self.table, self.column, self.type, grain) for grain in GRAINS
+        ]
+
+
+def members_in_order(dtype: pl.DataType) -> tuple[str, ...]:
+    return tuple(dtype.categories) if isinstance(dtype, pl.Enum) else ()
 
 
 def with_date_levels(fields: Iterable[Field]) -> dict[str, Field]:

@@ -13,18 +13,15 @@ from orebody.table import sql
 from orebody.table.calendar import GRAINS
 from orebody.table.conditions import Condition, describe, predicate, settle
 from orebody.table.duck import Duck
-from orebody.table.fields import Field, with_date_levels
+from orebody.table.fields import Field, members_in_order, with_date_levels
 from orebody.table.table import Table, not_of_kind
 
 ROWS = "rows"
 
 
 def fields_of(table: Table) -> dict[str, Field]:
-    def order(dtype: pl.DataType) -> tuple[str, ...]:
-        return tuple(dtype.categories) if isinstance(dtype, pl.Enum) else ()
-
     return with_date_levels(
-        Field(name, ROWS, name, sql.type_of(dtype), order=order(dtype))
+        Field(name, ROWS, name, sql.type_of(dtype), order=members_in_order(dtype))
         for name, dtype in table.frame.schema.items()
     )
 
@@ -42,20 +39,12 @@ def field_of(table: Table, name: str) -> Field:
 
 def filtered(table: Table, conditions: Sequence[Condition]) -> Table:
     filters = [(field_of(table, condition.name), condition) for condition in conditions]
-    for field, condition in filters:
-        compares_size = condition.operator[0] in "<>" and _is_number(condition.value)
-        if compares_size and field.type == "text" and not field.order:
-            table.numbers(field.column)  # as text, "9" would be more than "10"
     used = pl.DataFrame([table.frame[name] for name in {field.column for field, _ in filters}])
     engine = Duck({ROWS: used})
-    filters, notes = settle(filters, engine)
+    filters, notes = settle(filters, engine, lambda field: table.numbers(field.column))
     keep = engine.fetch(exp.select(predicate(filters)).from_(sql.table(ROWS))).to_series()
     frame = table.frame.filter(keep)
     where = describe(condition for _, condition in filters)
     notes.append(f"Kept {frame.height:,} of {counted(table.frame.height, 'row')}, where {where}.")
     kept = table.with_frame(frame, notes)
     return kept if frame.height else replace(kept, name=f"{table.name} where {where}")
-
-
-def _is_number(text: str) -> bool:
-    return pl.Series([text]).cast(pl.Float64, strict=False)[0] is not None

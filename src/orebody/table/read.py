@@ -1,5 +1,6 @@
 """Reading a whole table into memory."""
 
+import math
 import os
 from typing import Any
 
@@ -12,14 +13,28 @@ from orebody.table.sources import find_files, open_file, open_frame
 from orebody.table.table import Table
 
 
-def read_table(data: Any, options: ReadOptions, expect_baskets: bool = False) -> Table:
-    """The table in a file, a glob or folder of like files, or a dataframe."""
+def read_table(
+    data: Any, options: ReadOptions, expect_baskets: bool = False, enough_rows: float = math.inf
+) -> Table:
+    """The table in a file, a glob or folder of like files, or a dataframe.
+
+    Past `enough_rows`, later batches still have their say in the kinds but are not kept.
+    """
     if isinstance(data, str | os.PathLike):
         sheets = [open_file(path, options, expect_baskets) for path in find_files(data)]
     else:
         sheets = [open_frame(data)]
     batches: dict[BatchKey, pl.DataFrame] = {}
-    outline = scan(sheets, options, batches.__setitem__)
+
+    def keep(key: BatchKey, batch: pl.DataFrame) -> None:
+        if (
+            enough_rows == math.inf
+            or key in batches
+            or sum(map(len, batches.values())) < enough_rows
+        ):
+            batches[key] = batch
+
+    outline = scan(sheets, options, keep)
     name = sheets[0].name if len(sheets) == 1 else os.fspath(data)
     if not outline.columns:
         raise InputError(f"There are no columns and no rows in {name}.")

@@ -65,7 +65,8 @@ class _Scan:
             above = (sums for other, sums in self.sums.items() if other[0] == key[0])
             if is_total_row(row, above, self.typist):
                 sheet.notes["total"] = (
-                    f"Left out the last row of {sheet.name}, which holds the totals of the rows above."
+                    f"Left out the last row of {sheet.name}, which holds the totals of the rows "
+                    "above."
                 )
             else:
                 self._type(key, row)
@@ -77,7 +78,9 @@ class _Scan:
         notes = [note for sheet in self.sheets for note in sheet.notes.values()]
         if len(notes) > 12:
             notes[10:] = [f"There are {len(notes) - 10:,} more notes like these on other files."]
-        return Outline({name: known.get(name, Column()) for name in kept}, notes + self.typist.notes())
+        return Outline(
+            {name: known.get(name, Column()) for name in kept}, notes + self.typist.notes()
+        )
 
     def _batches(self, number: int) -> Iterator[tuple[BatchKey, pl.DataFrame]]:
         """A sheet's batches, with the last row of a hand-typed one as a batch of its own."""
@@ -123,10 +126,18 @@ class _Scan:
             return batch
         first = self.sheets[0]
         found = {name: find(name, batch.columns) for name in self.names}
-        extra = [c.name for c in batch if c.name not in found.values() and (c.name not in sheet.unnamed or c.count())]
+        extra = [
+            c.name
+            for c in batch
+            if c.name not in found.values() and (c.name not in sheet.unnamed or c.count())
+        ]
         lacking = [name for name, match in found.items() if not match and name not in first.unnamed]
         if extra or lacking:
-            difference = f"has {listing(map(quoted, extra))}" if extra else f"lacks {listing(map(quoted, lacking))}"
+            difference = (
+                f"has {listing(map(quoted, extra))}"
+                if extra
+                else f"lacks {listing(map(quoted, lacking))}"
+            )
             raise InputError(
                 f"{sheet.name} and {first.name} do not have the same columns: {sheet.name} "
                 f"{difference}. Name only files that are alike."
@@ -141,7 +152,9 @@ class _Scan:
         typed = typed.with_columns(
             column.fill_nan(None)
             for column in typed
-            if column.dtype.is_float() and column.name not in self.typist.readers and column.is_nan().any()
+            if column.dtype.is_float()
+            and column.name not in self.typist.readers
+            and column.is_nan().any()
         )
         self.typed_under[key] = self.typist.decisions
         self.filled.update(column.name for column in typed if column.count())

@@ -27,9 +27,10 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def find_files(location: Location) -> list[Path]:
+def find_files(location: Location, base: Path = Path()) -> list[Path]:
     """The files that a path, a folder or a glob names, in name order."""
-    path = Path(location).expanduser()
+    pattern = Path(location).expanduser()
+    path = base / pattern
     if path.is_dir():
         known = (*_FORMATS, *_TEXT_SUFFIXES)
         files = _visible(file for file in path.iterdir() if suffix_of(file) in known)
@@ -38,16 +39,19 @@ def find_files(location: Location) -> list[Path]:
         return files
     if path.exists():
         return [path]
-    if files := _visible(map(Path, glob.glob(str(path), recursive=True))):  # noqa: PTH207
+    matches = glob.glob(str(pattern), root_dir=base, recursive=True)  # noqa: PTH207
+    if files := _visible(base / match for match in matches):
         return files
     nearby = [file.name for file in _visible(path.parent.glob("*"))]
     hint = suggest(path.name, nearby)
-    raise InputError(f"No file '{location}'. {hint if hint.startswith('Did') else ''}".strip())
+    raise InputError(f"No file '{path}'. {hint if hint.startswith('Did') else ''}".strip())
 
 
 def _visible(files: Iterable[Path]) -> list[Path]:
     # `~$` starts the lock file that Office keeps beside an open workbook.
-    return sorted(file for file in files if file.is_file() and not file.name.startswith((".", "~$")))
+    return sorted(
+        file for file in files if file.is_file() and not file.name.startswith((".", "~$"))
+    )
 
 
 def open_file(path: Path, options: ReadOptions, expect_baskets: bool = False) -> Sheet:
@@ -62,7 +66,7 @@ def open_file(path: Path, options: ReadOptions, expect_baskets: bool = False) ->
 
 
 def open_frame(data: Any) -> Sheet:
-    """A sheet over a Polars, pandas or Arrow table, or a list of rows. Types are taken as they are."""
+    """A sheet over a Polars, pandas or Arrow table, or a list of rows, typed as it is."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):

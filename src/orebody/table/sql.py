@@ -41,6 +41,10 @@ def cast(node: Node, to: str) -> Node:
     return exp.Cast(this=node, to=exp.DataType.build(to))
 
 
+def as_decimal(node: Node, places: int) -> Node:
+    return cast(node, f"decimal(18, {places})")
+
+
 def is_null(node: Node) -> Node:
     return exp.Is(this=node, expression=exp.null())
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from orebody.core.errors import InputError
-from orebody.core.names import resolve
+from orebody.core.names import resolve, words_of
 from orebody.core.words import PERCENT, PLAIN, Format, quoted
 from orebody.table.cells.numbers import CURRENCY_SIGNS
 from orebody.table.cells.parsed import first_stranger
 from orebody.table.dictionary import Dictionary, dictionary
-from orebody.table.kinds import Kind, judge_kind
+from orebody.table.kinds import Kind, judge_kind, named_as_code
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,10 @@ class Table:
         return self._dictionaries[column]
 
     def format(self, column: str) -> Format:
-        unit = self.about(column).unit
-        if unit == "%":
-            return PERCENT
-        if unit in CURRENCY_SIGNS:
-            return Format("currency", unit)
-        is_year = "year" in column.casefold() and self.frame.schema[column].is_integer()
-        return PLAIN if is_year or self.kind(column) == "identifier" else Format()
+        dtype = self.frame[column].dtype
+        if dtype.is_integer() and self.kind(column) == "identifier":
+            return PLAIN
+        return number_format(column, dtype, self.about(column).unit)
 
     def resolve(self, name: str) -> str:
         """The real name of the column that a user typed."""
@@ -75,7 +72,7 @@ class Table:
     def numbers(self, name: str) -> pl.Series:
         """Like `use`, for a column that must hold numbers."""
         values = self.use(name)
-        if not values.dtype.is_numeric():
+        if not values.dtype.is_numeric() and values.count():
             raise InputError(not_of_kind(values, "number"))
         return values
 
@@ -93,6 +90,15 @@ class Table:
             if name in self.frame.schema and frame.schema[name] == self.frame.schema[name]
         }
         return Table(frame, self.name, (*self.notes, *notes), known)
+
+
+def number_format(name: str, dtype: pl.DataType, unit: str) -> Format:
+    if unit == "%":
+        return PERCENT
+    if unit in CURRENCY_SIGNS:
+        return Format("currency", unit)
+    is_label = named_as_code(name) or words_of(name)[-1:] == ["year"]
+    return PLAIN if is_label and dtype.is_integer() else Format()
 
 
 def not_of_kind(values: pl.Series, kind: Kind) -> str:

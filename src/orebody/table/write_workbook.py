@@ -23,7 +23,9 @@ _MOST_DIGITS = 15
 
 def write_workbook(path: Path, tables: Tables, formats: Formats) -> None:
     frames = [_checked(name, flattened(frame)) for name, frame in tables.items()]
-    titles = distinct_names(re.sub(r"[][:*?/\\']", " ", name).strip()[:27] or "Sheet" for name in tables)
+    titles = distinct_names(
+        re.sub(r"[][:*?/\\']", " ", name).strip()[:27] or "Sheet" for name in tables
+    )
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
         for title, frame in zip(titles, frames, strict=True):
             _write_sheet(book, book.add_worksheet(title), frame, formats)
@@ -60,21 +62,26 @@ def _holdable(column: pl.Series) -> pl.Series:
 def _number_format(column: pl.Series, shown: Format | None) -> str:
     dtype = column.dtype
     if dtype.is_temporal():
-        return {pl.Date: "yyyy-mm-dd", pl.Time: "hh:mm:ss"}.get(type(dtype), "yyyy-mm-dd hh:mm:ss")
+        day, clock = "yyyy-mm-dd", "hh:mm:ss"
+        return day if dtype == pl.Date else clock if dtype == pl.Time else f"{day} {clock}"
     if not dtype.is_numeric() or shown is None:
         return "General"
     if shown.style == "plain":
         return "0" if dtype.is_integer() else "General"
     decimals = shown.decimals(column.drop_nulls().head(1000))
     digits = "#,##0" + ("." + "0" * decimals if decimals else "")
-    return digits + "%" if shown.style == "percent" else f'"{shown.symbol}"{digits}'.removeprefix('""')
+    return (
+        digits + "%" if shown.style == "percent" else f'"{shown.symbol}"{digits}'.removeprefix('""')
+    )
 
 
 def _write_sheet(book: Any, sheet: Any, frame: pl.DataFrame, formats: Formats) -> None:
     heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#EEF2F6"})
     styles = []
     for at, column in enumerate(frame):
-        styles.append(book.add_format({"num_format": _number_format(column, formats.get(column.name))}))
+        styles.append(
+            book.add_format({"num_format": _number_format(column, formats.get(column.name))})
+        )
         longest = max(len(label(value)) for value in [column.name, *column.head(200)])
         sheet.set_column(at, at, min(longest + 4, 70))
         sheet.write_string(0, at, column.name, heading)

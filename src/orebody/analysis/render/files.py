@@ -24,7 +24,9 @@ def check_destination(
         kinds = listing(suffixes, most=20, joiner="or")
         raise InputError(f"Cannot tell what to write to '{location}'. End its name in {kinds}.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise InputError(f"'{location}' is the input, and would be overwritten. Choose another name.")
+        raise InputError(
+            f"'{location}' is the input, and would be overwritten. Choose another name."
+        )
     return path
 
 
@@ -59,5 +61,7 @@ def _picture(result: Result, suffix: str) -> bytes:
 
 
 def _prose(result: Result) -> pl.DataFrame:
-    rows = [("finding", text) for text in result.findings] + [("note", text) for text in result.notes]
+    rows = [("finding", text) for text in result.findings] + [
+        ("note", text) for text in result.notes
+    ]
     return pl.DataFrame(rows, schema={"kind": pl.String, "text": pl.String}, orient="row")

@@ -15,18 +15,19 @@ class Grid:
     columns: list[list[str]]
     numeric: list[bool]
     all_rows: int
+    all_columns: int
     totals: list[bool]
 
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*self.columns, strict=True))
 
-    def shortfall(self, all_columns: int, shown_columns: int) -> str:
+    def shortfall(self, shown_columns: int) -> str:
         """Says so if the table is shortened."""
         cuts = []
         if len(self.totals) < self.all_rows:
             cuts.append(f"{len(self.totals):,} of {counted(self.all_rows, 'row')}")
-        if shown_columns < all_columns:
-            cuts.append(f"{shown_columns:,} of {counted(all_columns, 'column')}")
+        if shown_columns < self.all_columns:
+            cuts.append(f"{shown_columns:,} of {counted(self.all_columns, 'column')}")
         return f"Showing {' and '.join(cuts)}." if cuts else ""
 
 
@@ -39,11 +40,13 @@ def grid(block: Block, formats: Mapping[str, Format], most_rows: int, most_colum
         shown.append(height - 1)
     frame = block.table[shown, :most_columns] if height else block.table[:, :most_columns]
     formats = {**formats, **block.formats}
+    all_rows, all_columns = block.full_size or block.table.shape
     return Grid(
         headings=list(block.headings or frame.columns)[:most_columns],
         columns=[_cells(column, formats.get(column.name)) for column in frame],
         numeric=[column.dtype.is_numeric() or column.name in formats for column in frame],
-        all_rows=height,
+        all_rows=all_rows,
+        all_columns=all_columns,
         totals=[row in block.total_rows for row in shown],
     )
 

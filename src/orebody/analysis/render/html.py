@@ -48,7 +48,7 @@ def _render(template: str, result: Result, row_factor: int) -> str:
         if block.table is None:
             return _Section(block, drawing, None, "")
         cells = grid(block, result.formats, block.most_rows * row_factor, _MOST_COLUMNS)
-        return _Section(block, drawing, cells, cells.shortfall(block.table.width, len(cells.columns)))
+        return _Section(block, drawing, cells, cells.shortfall(len(cells.columns)))
 
     sections = [section(block) for block in result.blocks()]
     return _templates().get_template(template).render(result=result, sections=sections)

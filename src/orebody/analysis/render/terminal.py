@@ -26,7 +26,13 @@ def safe(text: str, style: str = "") -> Text:
 
 
 def plain_text(result: Result) -> str:
-    console = Console(file=(buffer := io.StringIO()), width=100, force_jupyter=False, no_color=True, force_terminal=False)
+    console = Console(
+        file=(buffer := io.StringIO()),
+        width=100,
+        force_jupyter=False,
+        no_color=True,
+        force_terminal=False,
+    )
     show(result, console)
     return "\n".join(line.rstrip() for line in buffer.getvalue().strip("\n").splitlines())
 
@@ -35,12 +41,16 @@ def show(result: Result, console: Console, brief: bool = False) -> None:
     """Prints the result; if `brief`, only its findings and notes."""
     prose = min(console.width, _WIDEST_PROSE)
     console.print(safe(result.title, "bold"), width=prose)
+    if result.subtitle:
+        console.print(safe(result.subtitle, "dim"), width=prose)
     if result.figures:
         figures = Table.grid(padding=(0, 2))
         figures.add_column()
         figures.add_column(justify="right")
         for figure in result.figures:
-            figures.add_row(safe(figure.label), safe(figure.value, "bold"), safe(figure.remark, "dim"))
+            figures.add_row(
+                safe(figure.label), safe(figure.value, "bold"), safe(figure.remark, "dim")
+            )
         console.print(Padding(figures, (1, 0, 0, 2), expand=False))
     if result.findings:
         console.print()
@@ -48,7 +58,8 @@ def show(result: Result, console: Console, brief: bool = False) -> None:
     for block in () if brief else result.blocks():
         if block.table is not None or block.outline or block.text:
             console.print()
-            console.print(safe(block.title, "bold cyan"), width=prose)
+            if block.title:
+                console.print(safe(block.title, "bold cyan"), width=prose)
             if block.text:
                 console.print(safe(block.text), width=prose)
             for part in _body(block, result, console.width):
@@ -84,12 +95,16 @@ def _body(block: Block, result: Result, width: int) -> Iterator[RenderableType]:
     widths = _fitted(natural, cells.numeric, width)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="bold")
     for heading, numeric, room in zip(cells.headings, cells.numeric, widths, strict=False):
-        table.add_column(safe(heading), justify="right" if numeric else "left", width=room, overflow="fold")
+        table.add_column(
+            safe(heading), justify="right" if numeric else "left", width=room, overflow="fold"
+        )
     for row, is_total in zip(cells.rows(), cells.totals, strict=True):
-        texts = (safe(cell if len(cell) <= 300 else cell[:299] + "…") for cell in row[: len(widths)])
+        texts = (
+            safe(cell if len(cell) <= 300 else cell[:299] + "…") for cell in row[: len(widths)]
+        )
         table.add_row(*texts, style="bold" if is_total else None)
     yield table
-    if shortfall := cells.shortfall(block.table.width, len(widths)):
+    if shortfall := cells.shortfall(len(widths)):
         yield Text(f"{shortfall} --out FILE.xlsx or --json gives all.", "dim")
 
 
@@ -101,7 +116,9 @@ def _fitted(natural: list[int], numeric: list[bool], width: int) -> list[int]:
 
     widths = natural
     for cap in range(min(max(natural), width), _NARROWEST_TEXT - 1, -1):
-        widths = [size if fixed else min(size, cap) for size, fixed in zip(natural, numeric, strict=True)]
+        widths = [
+            size if fixed else min(size, cap) for size, fixed in zip(natural, numeric, strict=True)
+        ]
         if needed(widths) <= width:
             break
     while len(widths) > 1 and needed(widths) > width:

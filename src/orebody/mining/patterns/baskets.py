@@ -32,7 +32,7 @@ _LIST_SEPARATORS = (";", "|", ",")
 
 @dataclass(frozen=True, eq=False)
 class Baskets:
-    """Basket `b` holds `codes[offsets[b]:offsets[b + 1]]`, in any order and perhaps with repeats."""
+    """Basket `b` holds `codes[offsets[b]:offsets[b + 1]]`, in any order, maybe with repeats."""
 
     offsets: Array
     codes: Array
@@ -50,7 +50,8 @@ def load_baskets(
     named = [name for name in (basket, item, items) if name is not None]
     if named and (basket is None or item is None) != (named == [items]):
         raise InputError(
-            "Give --basket and --item together for a row an item, or --items alone for a row a basket."
+            "Give --basket and --item together for a row an item, or --items alone for a row a "
+            "basket."
         )
     if items is not None and isinstance(data, str | os.PathLike):
         common["kind"] = {items: "items", **(common.get("kind") or {})}  # "1,5" is two items
@@ -80,7 +81,8 @@ def _guess_layout(table: Table) -> tuple[str | None, str | None, str | None]:
         return frame.columns[0], frame.columns[1], None
     raise InputError(
         f"Cannot tell where the baskets are in {table.name}. Name the columns with --basket and "
-        f"--item, or with --items if one cell lists them. It has {listing(map(quoted, frame.columns), 12)}."
+        "--item, or with --items if one cell lists them. It has "
+        f"{listing(map(quoted, frame.columns), 12)}."
     )
 
 
@@ -97,7 +99,9 @@ def _from_lists(table: Table, lists: pl.Series, notes: list[str]) -> Baskets:
         lists = lists.drop_nulls()
     if not isinstance(lists.dtype, pl.List):
         text = lists.cast(pl.String)
-        separator = max(_LIST_SEPARATORS, key=lambda mark: text.str.contains(mark, literal=True).sum())
+        separator = max(
+            _LIST_SEPARATORS, key=lambda mark: text.str.contains(mark, literal=True).sum()
+        )
         lists, merges = tidy_lists(text.str.split(separator))
         notes += [merge_note(lists.name, merges)] if merges else []
     flat = lists.explode(empty_as_null=False)
@@ -130,6 +134,10 @@ def _run_starts(values: pl.Series) -> Array:
 
 def _baskets(offsets: Array, items: pl.Series, table: Table, notes: list[str]) -> Baskets:
     if items.is_empty() or items.dtype.is_nested():
-        raise InputError(f"Column {quoted(items.name)} of {table.name} has no single items in any of its rows.")
+        raise InputError(
+            f"Column {quoted(items.name)} of {table.name} has no single items in any of its rows."
+        )
     found = dictionary(items)
-    return Baskets(offsets, found.codes.astype(np.uint32, copy=False), found.members, table.name, notes)
+    return Baskets(
+        offsets, found.codes.astype(np.uint32, copy=False), found.members, table.name, notes
+    )

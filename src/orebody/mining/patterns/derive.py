@@ -10,7 +10,7 @@ from orebody.mining.patterns.frequent import MOST_PATTERNS, Frequent
 
 
 def derive_rules(frequent: Frequent, min_confidence: float) -> Array:
-    """Each rule as three rows of `frequent.sets`: its antecedent, its consequent and their union."""
+    """Each rule as three rows of `frequent.sets`: its antecedent, its consequent and both."""
     children = _child_spans(frequent.sets)
 
     def derive(span: tuple[int, int]) -> Array | None:
@@ -61,7 +61,9 @@ def _find(sets: Array, children: Array, path: Array, chosen: int) -> int:
 
 
 @kernel
-def _derive(sets: Array, children: Array, start: int, stop: int, min_confidence: float, rules: Array) -> int:
+def _derive(
+    sets: Array, children: Array, start: int, stop: int, min_confidence: float, rules: Array
+) -> int:
     total = 0
     items, stack = np.empty(64, np.int64), np.empty((64 * 64, 2), np.int64)
     for whole in range(start, stop):

@@ -30,7 +30,9 @@ def count_items(offsets: Array, codes: Array, kinds: int) -> Array:
 
 
 @kernel
-def lay_out(offsets: Array, codes: Array, rank_of: Array, packed: Array, cursors: Array, ends: Array) -> None:
+def lay_out(
+    offsets: Array, codes: Array, rank_of: Array, packed: Array, cursors: Array, ends: Array
+) -> None:
     """Writes each basket's frequent ranks, ascending, into its own stretch of `packed`, and lists
     for each rank where its baskets start and where they end if cut off after it."""
     ranks = len(cursors)
@@ -60,7 +62,13 @@ def lay_out(offsets: Array, codes: Array, rank_of: Array, packed: Array, cursors
 
 @kernel
 def mine_under(
-    tops: Array, packed: Array, ends: Array, firsts: Array, min_count: int, max_length: int, found: Array
+    tops: Array,
+    packed: Array,
+    ends: Array,
+    firsts: Array,
+    min_count: int,
+    max_length: int,
+    found: Array,
 ) -> int:
     """Fills `found` with the itemsets of two or more items whose rarest is one of `tops`.
 
@@ -90,7 +98,10 @@ def _gather(packed: Array, occurrences: Array) -> Array:
         total += np.uint64(occurrences[row, 1] - occurrences[row, 0])
     run, end = np.empty(np.int64(total) + OVERRUN, packed.dtype), np.uint64(0)
     for row in range(np.uint64(len(occurrences))):
-        start, size = np.uint64(occurrences[row, 0]), np.uint64(occurrences[row, 1] - occurrences[row, 0])
+        start, size = (
+            np.uint64(occurrences[row, 0]),
+            np.uint64(occurrences[row, 1] - occurrences[row, 0]),
+        )
         for at in range(np.uint64(OVERRUN)):
             run[end + at] = packed[start + at]
         for at in range(np.uint64(OVERRUN), size):
@@ -100,7 +111,9 @@ def _gather(packed: Array, occurrences: Array) -> Array:
 
 
 @kernel
-def _project(top: int, run: Array, baskets: int, min_count: int, max_length: int) -> tuple[Array, Array, Array]:
+def _project(
+    top: int, run: Array, baskets: int, min_count: int, max_length: int
+) -> tuple[Array, Array, Array]:
     """The items frequent beside `top`, their counts, and for each a bitset of `top`'s baskets.
 
     `run` holds those baskets one after another, each cut off after `top`.
@@ -134,7 +147,14 @@ def _project(top: int, run: Array, baskets: int, min_count: int, max_length: int
 
 @kernel
 def _search(
-    top: int, items: Array, counts: Array, bits: Array, min_count: int, max_length: int, found: Array, total: int
+    top: int,
+    items: Array,
+    counts: Array,
+    bits: Array,
+    min_count: int,
+    max_length: int,
+    found: Array,
+    total: int,
 ) -> int:
     """Depth-first Eclat. The extensions of an itemset are written side by side, in rank order."""
     if total + len(items) > len(found):
@@ -144,7 +164,11 @@ def _search(
     depths = max(1, min(max_length - 1, len(items), too_long))
     words = bits.shape[1]
     stack = np.empty((depths, len(items), words), np.uint64)
-    first, size, turn = np.zeros(depths, np.int64), np.zeros(depths, np.int64), np.zeros(depths, np.int64)
+    first, size, turn = (
+        np.zeros(depths, np.int64),
+        np.zeros(depths, np.int64),
+        np.zeros(depths, np.int64),
+    )
     first[0], size[0] = total, len(items)
     for slot in range(len(items)):
         _record(found, total + slot, -1 - top, items[slot], counts[slot], 2)
@@ -167,7 +191,14 @@ def _search(
                 children[born, word] = both
                 count += popcount(both)
             if count >= min_count:
-                _record(found, total, parent, found[first[depth] + np.int64(sibling), ITEM], count, depth + 3)
+                _record(
+                    found,
+                    total,
+                    parent,
+                    found[first[depth] + np.int64(sibling), ITEM],
+                    count,
+                    depth + 3,
+                )
                 total += 1
                 born += np.uint64(1)
         if born > 1 and depth + 2 < depths:
@@ -184,7 +215,7 @@ def _record(found: Array, row: int, parent: int, item: int, count: int, length: 
 
 @kernel
 def spell(sets: Array, starts: Array, code_of: Array, codes: Array) -> None:
-    """Writes each itemset's codes, ascending, from its place in `starts`: its parent's, plus one."""
+    """Writes each itemset's codes, ascending, from its place in `starts`: its parent's and one."""
     for row in range(np.uint64(len(sets))):
         code, own = code_of[np.uint64(sets[row, ITEM])], np.uint64(starts[row])
         inherited = np.uint64(sets[row, LENGTH] - 1)

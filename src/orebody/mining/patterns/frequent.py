@@ -53,16 +53,19 @@ class Frequent:
     @property
     def threshold(self) -> str:
         share = PERCENT(self.min_count / len(self.baskets))
-        return f"at least {self.min_count:,} of the {counted(len(self.baskets), 'basket')} ({share})"
+        return (
+            f"at least {self.min_count:,} of the {counted(len(self.baskets), 'basket')} ({share})"
+        )
 
     @cached_property
     def commonest_first(self) -> Array:
         """The rows by falling count, the shorter itemset first on a tie."""
-        keys = (len(self.baskets) - self.counts).astype(np.int64) << 6 | self.sets[:, LENGTH]
+        keys: Array = (len(self.baskets) - self.counts).astype(np.int64) << 6 | self.sets[:, LENGTH]
         keys <<= _ROW_BITS
         keys |= np.arange(len(self))
         keys.sort()
-        return keys & (1 << _ROW_BITS) - 1
+        keys &= (1 << _ROW_BITS) - 1
+        return keys
 
     @cached_property
     def _listed(self) -> tuple[pl.Series, Array]:
@@ -80,7 +83,9 @@ class Frequent:
 
         def part(span: tuple[int, int]) -> pl.Series:
             ends = offsets[span[0] : span[1] + 1]
-            items = names.gather(codes[ends[0] : ends[-1]]).to_arrow(compat_level=pl.CompatLevel.newest())
+            items = names.gather(codes[ends[0] : ends[-1]]).to_arrow(
+                compat_level=pl.CompatLevel.newest()
+            )
             return pl.Series(pa.LargeListArray.from_arrays(ends - ends[0], items))
 
         return pl.concat(run_each(part, spans(len(self)))), places
@@ -125,7 +130,9 @@ def _readable_count(baskets: Baskets, max_length: int) -> int:
     """The lowest round threshold that gives few enough itemsets to look through."""
     floor = max(2, min(10, len(baskets) // 20))
     counts = sorted({max(floor, least_count(support, len(baskets))) for support in _SUPPORTS})
-    readable = bisect_left(counts, True, key=lambda count: _mine(baskets, count, max_length, _READABLE) is not None)
+    readable = bisect_left(
+        counts, True, key=lambda count: _mine(baskets, count, max_length, _READABLE) is not None
+    )
     return counts[min(readable, len(counts) - 1)]
 
 
@@ -133,7 +140,9 @@ def _mine(baskets: Baskets, min_count: int, max_length: int, most: int) -> Frequ
     """The frequent itemsets, or None as soon as more than `most` have two items or more."""
     chunks = [baskets.offsets[start : stop + 1] for start, stop in spans(len(baskets), 2000)]
     kinds = len(baskets.items)
-    by_chunk = np.array(run_each(lambda chunk: eclat.count_items(chunk, baskets.codes, kinds), chunks))
+    by_chunk = np.array(
+        run_each(lambda chunk: eclat.count_items(chunk, baskets.codes, kinds), chunks)
+    )
     counts = by_chunk.sum(axis=0)
     code_of = np.flatnonzero(counts >= min_count)
     code_of = code_of[np.argsort(-counts[code_of], kind="stable")]
@@ -156,13 +165,17 @@ def _mine(baskets: Baskets, min_count: int, max_length: int, most: int) -> Frequ
     return Frequent(baskets, min_count, sets, code_of.astype(np.uint32), list(baskets.notes))
 
 
-def _lay_out(baskets: Baskets, chunks: list[Array], by_chunk: Array, code_of: Array) -> tuple[Array, Array, Array]:
+def _lay_out(
+    baskets: Baskets, chunks: list[Array], by_chunk: Array, code_of: Array
+) -> tuple[Array, Array, Array]:
     ranks = len(code_of)
     rank_of = np.full(len(baskets.items), ranks, np.uint32)
     rank_of[code_of] = np.arange(ranks)
     firsts = np.concatenate([[0], by_chunk.sum(axis=0).cumsum()])
     cursors = np.ascontiguousarray(firsts[:-1] + by_chunk.cumsum(axis=0) - by_chunk)
-    packed = np.empty(len(baskets.codes) + eclat.OVERRUN, np.uint16 if ranks < 1 << 16 else np.uint32)
+    packed = np.empty(
+        len(baskets.codes) + eclat.OVERRUN, np.uint16 if ranks < 1 << 16 else np.uint32
+    )
     ends = np.empty((firsts[-1], 2), np.uint32 if len(packed) < 1 << 32 else np.uint64)
     run_each(
         lambda at: eclat.lay_out(chunks[at], baskets.codes, rank_of, packed, cursors[at], ends),
@@ -171,7 +184,9 @@ def _lay_out(baskets: Baskets, chunks: list[Array], by_chunk: Array, code_of: Ar
     return packed, ends, firsts
 
 
-def _mine_longer(layout: tuple[Array, Array, Array], min_count: int, max_length: int, most: int) -> list[Array] | None:
+def _mine_longer(
+    layout: tuple[Array, Array, Array], min_count: int, max_length: int, most: int
+) -> list[Array] | None:
     ranks = len(layout[2]) - 1
     tasks = min(ranks - 1, 64)
     # Only the rows that are written take memory; a buffer is reused from task to task.

@@ -15,7 +15,13 @@ from orebody.core.words import PERCENT, counted
 from orebody.mining.patterns.baskets import Basket, Item, Items, load_baskets
 from orebody.mining.patterns.eclat import LENGTH
 from orebody.mining.patterns.explain import FORMATS, in_words, working
-from orebody.mining.patterns.frequent import Frequent, MaxLength, MinCount, MinSupport, find_frequent
+from orebody.mining.patterns.frequent import (
+    Frequent,
+    MaxLength,
+    MinCount,
+    MinSupport,
+    find_frequent,
+)
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -67,7 +73,10 @@ def _findings(frequent: Frequent) -> Iterator[str]:
     for length in sorted({1, 2, int(lengths.max())} & set(np.unique(lengths).tolist())):
         members, count, support = _table(frequent, order[lengths == length][:1]).row(0)
         what = {1: "item", 2: "pair"}.get(length, f"of the largest sets, with {length} items,")
-        yield f"The commonest {what} is {in_words(members)}: {counted(count, 'basket')} ({PERCENT(support)})."
+        yield (
+            f"The commonest {what} is {in_words(members)}: {counted(count, 'basket')} "
+            f"({PERCENT(support)})."
+        )
 
 
 def _chart(frequent: Frequent) -> "Chart":

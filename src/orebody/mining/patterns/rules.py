@@ -1,5 +1,6 @@
 """`rules`: association rules, and the few among them that are worth telling."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from statistics import NormalDist
@@ -16,8 +17,15 @@ from orebody.core.kernels import Array
 from orebody.core.words import NUMBER, PERCENT, counted
 from orebody.mining.patterns.baskets import Basket, Item, Items, load_baskets
 from orebody.mining.patterns.derive import derive_rules
+from orebody.mining.patterns.eclat import LENGTH
 from orebody.mining.patterns.explain import FORMATS, in_words, working
-from orebody.mining.patterns.frequent import Frequent, MaxLength, MinCount, MinSupport, find_frequent
+from orebody.mining.patterns.frequent import (
+    Frequent,
+    MaxLength,
+    MinCount,
+    MinSupport,
+    find_frequent,
+)
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -38,12 +46,16 @@ def rules(
     min_count: MinCount = None,
     min_confidence: Annotated[
         float,
-        option("The least share of the baskets with the antecedent that hold the consequent too.", ge=0, le=1),
+        option(
+            "The least share of the baskets with the antecedent that hold the consequent too.",
+            ge=0,
+            le=1,
+        ),
     ] = 0.5,
     max_length: MaxLength = None,
     **common: Unpack[Common],
 ) -> Result:
-    """Finds every rule "baskets with these items also hold those" that is common and reliable enough."""
+    """Finds every rule "baskets with these items also hold those" that passes the thresholds."""
     baskets = load_baskets(data, basket, item, items, common)
     frequent = find_frequent(baskets, min_support, min_count, max_length)
     found = derive_rules(frequent, min_confidence)
@@ -107,10 +119,12 @@ def _evidence(counts: Array, baskets: int) -> Array:
     """
 
     def term(count: Array) -> Array:
-        return count * np.log(np.maximum(count, 1))  # type: ignore[no-any-return]
+        return count * np.log(np.maximum(count, 1))
 
     given, then, both = counts.astype(np.float64).T
-    cells = term(both) + term(given - both) + term(then - both) + term(baskets - given - then + both)
+    cells = (
+        term(both) + term(given - both) + term(then - both) + term(baskets - given - then + both)
+    )
     margins = term(given) + term(baskets - given) + term(then) + term(baskets - then)
     g = np.maximum(2 * (cells - margins + baskets * np.log(baskets)), 0)
     return np.round(np.sign(both * baskets - given * then) * np.sqrt(g), 4) + both / given * 1e-5  # type: ignore[no-any-return]
@@ -130,18 +144,49 @@ def _strongest(frequent: Frequent, found: Array, evidence: Array) -> pl.DataFram
     tried = max(len(frequent.code_of) ** 2 // 2, len(frequent), len(found), 1)
     bar = NormalDist().inv_cdf(1 - _FALSE_ALARM / tried)
     rows = list(chosen)
-    return candidates[rows].with_columns(significant=pl.Series(evidence[rows] > bar))
+    beyond_size = [_beyond_basket_size(frequent, rule) for rule in found[rows]]
+    return candidates[rows].with_columns(
+        significant=pl.Series(np.minimum(evidence[rows], beyond_size) > bar)
+    )
 
 
-def _findings(frequent: Frequent, strongest: pl.DataFrame, found: int, min_confidence: float) -> Iterator[str]:
+def _beyond_basket_size(frequent: Frequent, rule: Array) -> float:
+    """A z-score against what large baskets alone explain, since they hold more of everything.
+
+    Were items drawn at random, a basket of s items would hold k given ones in proportion to
+    s(s-1)...(s-k+1), so those moments of the sizes give the lift that is no news.
+    """
+    baskets_of_size = np.bincount(np.diff(frequent.baskets.offsets))
+    sizes = np.arange(len(baskets_of_size), dtype=float)
+    given, then, both = (
+        np.prod([np.maximum(sizes - taken, 0) for taken in range(length)], axis=0) @ baskets_of_size
+        for length in frequent.sets[rule, LENGTH]
+    )
+    size_lift = max(1.0, both * len(frequent.baskets) / (given * then))
+    trials, anywhere, hits = frequent.counts[rule].tolist()
+    chance = 1 - (1 - anywhere / len(frequent.baskets)) ** size_lift
+    if hits <= trials * chance:
+        return 0.0
+    misses = trials - hits
+    surprise = hits * math.log(hits / (trials * chance))
+    surprise += misses * math.log(misses / (trials * (1 - chance))) if misses else 0
+    return math.sqrt(2 * max(surprise, 0))
+
+
+def _findings(
+    frequent: Frequent, strongest: pl.DataFrame, found: int, min_confidence: float
+) -> Iterator[str]:
     limits = f"at least {PERCENT(min_confidence, 0)} of the time and in {frequent.threshold}"
     if not found:
         yield f"No rule holds {limits}. Try a lower --min-confidence or --min-support."
         return
     significant = strongest.filter("significant")
-    for rule in (significant.head(4) if significant.height else strongest.head(1)).iter_rows(named=True):
+    for rule in (significant.head(4) if significant.height else strongest.head(1)).iter_rows(
+        named=True
+    ):
         yield (
-            f"Of the baskets with {in_words(rule['antecedent'])}, {PERCENT(rule['confidence'], 0)} also "
+            f"Of the baskets with {in_words(rule['antecedent'])}, {PERCENT(rule['confidence'], 0)} "
+            "also "
             f"hold {in_words(rule['consequent'])}: {NUMBER(rule['lift'], 1)} times the usual rate, "
             f"seen in {counted(rule['count'], 'basket')}."
         )
@@ -166,4 +211,6 @@ def _bars(strongest: pl.DataFrame) -> "Chart":
 def _scatter(table: pl.DataFrame) -> "Chart":
     from orebody.charts.basic import scatter
 
-    return scatter(table["support"], table["confidence"], table["lift"], FORMATS, "A dot for each rule")
+    return scatter(
+        table["support"], table["confidence"], table["lift"], FORMATS, "A dot for each rule"
+    )

@@ -25,13 +25,15 @@ class Cart:
         if not self.prunes:
             return tree, None
         if self.cp is None:
-            return prune_by_validation(tree, problem, lambda part: grow(part, self.limits), self.seed)
+            return prune_by_validation(
+                tree, problem, lambda part: grow(part, self.limits), self.seed
+            )
         errors = tree.errors()
         return prune(tree, errors, self.cp * errors[0]), None
 
     def fit_and_score(self, training: Problem, test: Problem) -> Array:
         tree, _ = self.fit(training)
-        return tree.shares[tree.route(test.columns, len(test.labels))]  # type: ignore[no-any-return]
+        return tree.shares[tree.route(test.columns, len(test.labels))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ class TreeModel(Classifier):
         return cls(problem.target, problem.classes, [problem.features[at] for at in used], tree)
 
     def probabilities(self, columns: Sequence[Array], rows: int) -> Array:
-        return self.tree.shares[self.tree.route(columns, rows)]  # type: ignore[no-any-return]
+        return self.tree.shares[self.tree.route(columns, rows)]
 
     def __repr__(self) -> str:
         return f"<tree of {len(self.tree.leaves)} leaves that predicts {self.target}>"

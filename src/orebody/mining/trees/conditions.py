@@ -74,7 +74,9 @@ class Wording:
             child = self._child_span[node + 1]
             for text, known in reversed(self.branches(node, ranges.get(at))):
                 child -= 1
-                stack.append((child, {**texts, at: text}, {**ranges, at: known} if known else ranges))
+                stack.append(
+                    (child, {**texts, at: text}, {**ranges, at: known} if known else ranges)
+                )
 
 
 def _range_text(name: str, known: Range) -> str:

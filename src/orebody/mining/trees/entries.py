@@ -17,7 +17,8 @@ def pack(labels: Array, classes: int) -> tuple[Array, int]:
     """The entries in row order, and the `shift` that they use."""
     shift = (classes - 1).bit_length()
     dtype = np.uint32 if len(labels) << shift <= 1 << 32 else np.uint64
-    return np.arange(len(labels), dtype=dtype) << dtype(shift) | labels, shift
+    rows: Array = np.arange(len(labels), dtype=dtype)
+    return rows << shift | labels, shift
 
 
 def in_value_order(values: Array, entries: Array, shift: int) -> Array:

@@ -57,8 +57,15 @@ class Explanation:
         removed = impurity - np.bincount(tree.parent[1:], impurity[1:], len(tree))
         split = tree.feature != LEAF
         by_feature = np.bincount(tree.feature[split], removed[split], len(self.problem.features))
-        frame = pl.DataFrame({"name": [f.name for f in self.problem.features], "importance": by_feature.astype(float)})
-        ranked = frame.filter(pl.col("importance") > 0).sort("importance", descending=True, maintain_order=True)
+        frame = pl.DataFrame(
+            {
+                "name": [f.name for f in self.problem.features],
+                "importance": by_feature.astype(float),
+            }
+        )
+        ranked = frame.filter(pl.col("importance") > 0).sort(
+            "importance", descending=True, maintain_order=True
+        )
         return ranked.with_columns(pl.col("importance") / pl.col("importance").sum())
 
     def findings(self) -> Iterator[str]:
@@ -78,7 +85,8 @@ class Explanation:
             return f"{PERCENT(tree.shares[leaf, positive])} of {counted(tree.sizes[leaf], 'row')}"
 
         yield (
-            f"Where {shortened(rules[riskiest], _LONGEST_RULE)}, {target} is {self.names[positive]} in "
+            f"Where {shortened(rules[riskiest], _LONGEST_RULE)}, {target} is "
+            f"{self.names[positive]} in "
             f"{rate(riskiest)}, against {PERCENT(tree.shares[0, positive])} overall."
         )
         yield f"Where {shortened(rules[safest], _LONGEST_RULE)}, it is so in {rate(safest)}."
@@ -107,12 +115,19 @@ class Explanation:
     def _branches(self, node: int) -> list[tuple[int, str]]:
         if node not in self._opened:
             return []
-        texts = (shortened(" ".join(text.split()), _LONGEST_CONDITION) for text, _ in self.wording.branches(node))
+        texts = (
+            shortened(" ".join(text.split()), _LONGEST_CONDITION)
+            for text, _ in self.wording.branches(node)
+        )
         return list(zip(self.tree.children(node), texts, strict=True))
 
     def _verdict(self, node: int) -> tuple[str, str]:
         shares = self.tree.shares[node]
-        detail = f"{PERCENT(shares.max(), 0)} of {counted(self.tree.sizes[node], 'row')}"
+        share = shares.max()
+        detail = (
+            f"{PERCENT(share, 1 if 0.99 < share < 1 else 0)} of "
+            f"{counted(self.tree.sizes[node], 'row')}"
+        )
         if self._leaves_below[node] > 1:
             detail += f", {self._leaves_below[node]:,} leaves"
         return shortened(self.names[shares.argmax()], 40), detail
@@ -120,19 +135,25 @@ class Explanation:
     def _folding(self) -> str:
         if len(self._opened) == len(self.tree) - len(self.tree.leaves):
             return ""
-        return f"The main branches of {len(self.tree.leaves):,} leaves; the rules table has them all."
+        return (
+            f"The main branches of {len(self.tree.leaves):,} leaves; the rules table has them all."
+        )
 
     def block(self) -> Block:
         def lines(node: int, indent: str) -> Iterator[str]:
             branches = self._branches(node)
             for at, (child, condition) in enumerate(branches, 1):
                 is_last = at == len(branches)
-                verdict = "" if child in self._opened else "  →  {} ({})".format(*self._verdict(child))
+                verdict = (
+                    "" if child in self._opened else "  →  {} ({})".format(*self._verdict(child))
+                )
                 yield f"{indent}{'└─' if is_last else '├─'} {condition}{verdict}"
                 yield from lines(child, indent + ("   " if is_last else "│  "))
 
         root = "All rows: {} ({})".format(*self._verdict(0))
-        return Block("Tree", self._folding(), chart="tree", outline="\n".join([root, *lines(0, "")]))
+        return Block(
+            "Tree", self._folding(), chart="tree", outline="\n".join([root, *lines(0, "")])
+        )
 
     def chart(self) -> "Chart":
         from orebody.charts.tree import Branch, draw_tree
@@ -142,7 +163,9 @@ class Explanation:
             children = [branch(*pair) for pair in self._branches(node)]
             return Branch(condition, weight, self.tree.shares[node], *self._verdict(node), children)
 
-        return draw_tree(branch(0, ""), self.names, self.problem.target, self._folding())
+        return draw_tree(
+            branch(0, ""), self.names, self.problem.positive, self.problem.target, self._folding()
+        )
 
     def steps(self, limits: Limits, trial: Trial | None) -> Iterator[Block]:
         rows = int(self.tree.sizes[0])
@@ -154,18 +177,29 @@ class Explanation:
                 before, *after = stump.impurity() / rows
                 split = Wording(stump, [feature]).branches(0)[0][0]
                 candidates.append((feature.name, split, sum(after), before - sum(after)))
-        schema = {"column": pl.String, "best split": pl.String, "Gini after": pl.Float64, "fall": pl.Float64}
+        schema = {
+            "column": pl.String,
+            "best split": pl.String,
+            "Gini after": pl.Float64,
+            "fall": pl.Float64,
+        }
         yield Block(
             "Choosing the first split",
             f"Gini impurity is 1 minus the sum of the squared class shares: "
             f"{self.tree.impurity()[0] / rows:.4f} for all {rows:,} rows. Each column offers its "
             "best two-way split, and every node repeats this on its own rows.",
-            table=pl.DataFrame(candidates, schema, orient="row").sort("fall", descending=True, maintain_order=True),
+            table=pl.DataFrame(candidates, schema, orient="row").sort(
+                "fall", descending=True, maintain_order=True
+            ),
         )
         if trial:
-            sizes = pl.DataFrame({"leaves": trial.leaves, "squared error": trial.loss, "±": trial.error})
+            sizes = pl.DataFrame(
+                {"leaves": trial.leaves, "squared error": trial.loss, "±": trial.error}
+            )
             sizes = sizes.with_columns(kept=pl.int_range(pl.len()) == trial.chosen)
-            best = sizes.sort("kept", pl.col("squared error").neg(), descending=True).unique("leaves", keep="first")
+            best = sizes.sort("kept", pl.col("squared error").neg(), descending=True).unique(
+                "leaves", keep="first"
+            )
             yield Block(
                 "Choosing the size",
                 "Each size is scored by the squared error of its probabilities on held-out rows. "

@@ -17,7 +17,12 @@ _MOST_ORDERINGS = 8  # classes, the commonest first
 
 @kernel
 def best_groupings(
-    codes: Array, kinds: int, entries: Array, shift: int, level: tuple[Array, Array, Array], min_leaf: int
+    codes: Array,
+    kinds: int,
+    entries: Array,
+    shift: int,
+    level: tuple[Array, Array, Array],
+    min_leaf: int,
 ) -> tuple[Array, Array, Array, Array]:
     """By node, the best gain and its span in the last two arrays: categories and their sides."""
     spans, counts, leading = level
@@ -56,7 +61,9 @@ def best_groupings(
         if classes > 2 and len(here) <= MOST_EXHAUSTIVE:
             gain = _try_all(table, here, counts[node], min_leaf, left, sides[start:stop])
         else:
-            gain = _try_orderings(table, sizes, here, counts[node], min_leaf, left, sides[start:stop])
+            gain = _try_orderings(
+                table, sizes, here, counts[node], min_leaf, left, sides[start:stop]
+            )
         gains[node], leading[node] = gain, max(gain, leading[node])
         found[node, 0], found[node, 1] = start, stop
         for member in here:
@@ -92,7 +99,9 @@ def _gain(left: Array, counts: Array, min_leaf: int) -> float:
 
 
 @kernel
-def _try_all(table: Array, members: Array, counts: Array, min_leaf: int, left: Array, sides: Array) -> float:
+def _try_all(
+    table: Array, members: Array, counts: Array, min_leaf: int, left: Array, sides: Array
+) -> float:
     """Visits the groupings in Gray-code order, in which each moves a single category."""
     best, best_group, group, tie = 0.0, 0, 0, TIE * counts.sum()
     left[:] = 0
@@ -114,7 +123,13 @@ def _try_all(table: Array, members: Array, counts: Array, min_leaf: int, left: A
 
 @kernel
 def _try_orderings(
-    table: Array, sizes: Array, members: Array, counts: Array, min_leaf: int, left: Array, sides: Array
+    table: Array,
+    sizes: Array,
+    members: Array,
+    counts: Array,
+    min_leaf: int,
+    left: Array,
+    sides: Array,
 ) -> float:
     best, tie = 0.0, TIE * counts.sum()
     shares = np.empty(len(members))
@@ -141,7 +156,13 @@ def _try_orderings(
 
 @kernel
 def mark_sides(
-    codes: Array, kinds: int, entries: Array, shift: int, spans: Array, grouping: tuple[Array, Array, Array], right: Array
+    codes: Array,
+    kinds: int,
+    entries: Array,
+    shift: int,
+    spans: Array,
+    grouping: tuple[Array, Array, Array],
+    right: Array,
 ) -> None:
     """Sets `right` for the rows whose category these groupings send right."""
     found, members, sides = grouping

@@ -45,14 +45,18 @@ def best_thresholds(
 
         blanks_right = cut * 2 < size
         if size < len(stretch):
-            apart = _purity(filled, filled, counts[node], 0) - _purity(filled, filled, counts[node], 1)
+            apart = _purity(filled, filled, counts[node], 0) - _purity(
+                filled, filled, counts[node], 1
+            )
             if min(size, len(stretch) - size) >= min_leaf and apart > gain + tie:
                 gain, cut, blanks_right = apart, size, True
             elif cut:
                 left[:] = 0
                 for entry in stretch[:cut]:
                     left[np.int64(entry) & mask] += 1
-                lean = _purity(left, filled, counts[node], 0) - _purity(left, filled, counts[node], 1)
+                lean = _purity(left, filled, counts[node], 0) - _purity(
+                    left, filled, counts[node], 1
+                )
                 blanks_right = lean > tie or (lean >= -tie and blanks_right)
         if cut:
             gains[node], leading[node] = gain, max(gain, leading[node])
@@ -113,9 +117,14 @@ def _scan_two(
         seen += np.int64(inside)
         cut = (block + 1) * _BLOCK
         excess = seen - share * cut
-        if scale * excess * excess > best * cut * (size - cut) and min_leaf <= cut <= size - min_leaf:
+        if (
+            scale * excess * excess > best * cut * (size - cut)
+            and min_leaf <= cut <= size - min_leaf
+        ):
             best_end, best = cut, scale * excess * excess / (cut * (size - cut))
-    if not best_end or _value(values, stretch[best_end - 1], 1) == _value(values, stretch[best_end], 1):
+    if not best_end or _value(values, stretch[best_end - 1], 1) == _value(
+        values, stretch[best_end], 1
+    ):
         best = floor
     best, best_cut, seen = max(floor, best - 4 * tie), 0, 0
 
@@ -126,7 +135,8 @@ def _scan_two(
             most = max(excess + inside_ones * (1 - share), (_BLOCK - inside_ones) * share - excess)
             least_sides = min((start + 1) * (size - start - 1), stop * (size - stop))
             if scale * most * most <= best * least_sides or (
-                start < stop and _value(values, stretch[start], 1) == _value(values, stretch[stop], 1)
+                start < stop
+                and _value(values, stretch[start], 1) == _value(values, stretch[stop], 1)
             ):
                 seen += inside_ones
                 continue
@@ -144,7 +154,13 @@ def _scan_two(
 
 @kernel
 def _scan_many(
-    values: Array, stretch: Array, shift: int, filled: Array, min_leaf: int, floor: float, left: Array
+    values: Array,
+    stretch: Array,
+    shift: int,
+    filled: Array,
+    min_leaf: int,
+    floor: float,
+    left: Array,
 ) -> tuple[float, int]:
     """Any number of classes. Moving a row changes each side's sum of squares by one term."""
     size, mask = len(stretch), np.uint64((1 << shift) - 1)
@@ -161,7 +177,8 @@ def _scan_many(
         left[label] += 1
         on_left, on_right = float(cut), float(size - cut)
         if (
-            squares_left * on_right + squares_right * on_left > (unsplit + best + tie) * on_left * on_right
+            squares_left * on_right + squares_right * on_left
+            > (unsplit + best + tie) * on_left * on_right
             and cut >= min_leaf
             and _value(values, stretch[cut - 1], shift) < _value(values, stretch[cut], shift)
         ):
@@ -170,7 +187,9 @@ def _scan_many(
 
 
 @kernel
-def mark_sides(values: Array, entries: Array, shift: int, spans: Array, cuts: Array, right: Array) -> Array:
+def mark_sides(
+    values: Array, entries: Array, shift: int, spans: Array, cuts: Array, right: Array
+) -> Array:
     """Sets `right` for the rows that these cuts send right. Returns the values beside each cut."""
     beside = np.empty((len(spans), 2))
     for node in range(len(spans)):

@@ -61,7 +61,9 @@ class _Grower:
                 impure = np.flatnonzero((sizes >= enough) & (counts.max(axis=1) < sizes))
                 if len(levels) > self.limits.max_depth or not len(impure):
                     break
-                level = Level(spans[impure], counts[impure], np.zeros(len(impure)), self.limits.min_leaf)
+                level = Level(
+                    spans[impure], counts[impure], np.zeros(len(impure)), self.limits.min_leaf
+                )
                 goes_right = self._split(level, self._choose(level, pending), nodes, impure)
 
                 split = np.flatnonzero(nodes["feature"] != LEAF)
@@ -94,13 +96,19 @@ class _Grower:
     def _split(self, level: Level, winners: Array, nodes: dict[str, Any], impure: Array) -> Array:
         """Records the winners' tests in `nodes`. Returns a bitmap of the rows that go right."""
         right = np.zeros(-(-len(self.entries) // 64) * 64, np.uint8)
-        won = {f: np.flatnonzero(winners == f) for f in np.unique(winners[winners != LEAF]).tolist()}
-        all_tests = run_each(lambda f: self.splitters[f].split(level, won[f], right), won, self.parallel)
+        won = {
+            f: np.flatnonzero(winners == f) for f in np.unique(winners[winners != LEAF]).tolist()
+        }
+        all_tests = run_each(
+            lambda f: self.splitters[f].split(level, won[f], right), won, self.parallel
+        )
         nodes["feature"][impure] = winners
         for chosen, tests in zip(won.values(), all_tests, strict=True):
             at = impure[chosen]
             nodes["threshold"][at], nodes["saw_blanks"][at] = tests.threshold, tests.saw_blanks
-            nodes["default_branch"][at] = -1 if tests.default_branch is None else tests.default_branch
+            nodes["default_branch"][at] = (
+                -1 if tests.default_branch is None else tests.default_branch
+            )
             if len(tests.members):
                 stops = self.member_total + np.cumsum(tests.member_counts)
                 nodes["member_span"][at] = np.stack([stops - tests.member_counts, stops], axis=1)

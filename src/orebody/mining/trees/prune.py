@@ -30,7 +30,7 @@ def prune(tree: Tree, risk: Array, alpha: float) -> Tree:
 
 
 def _best_subtrees(tree: Tree, risk: Array, alphas: Array, extra: Array) -> tuple[Array, Array]:
-    """For each alpha: the nodes to make leaves, and the sums of `extra`'s columns over the leaves."""
+    """For each alpha: the nodes to make leaves, and `extra`'s columns summed over the leaves."""
     own = np.empty((len(tree), len(alphas), 1 + extra.shape[1]))
     own[:, :, 0] = risk[:, None] + alphas
     own[:, :, 1:] = extra[:, None, :]

@@ -71,7 +71,9 @@ class NumberSplitter:
 
     def split(self, level: Level, nodes: Array, right: Array) -> Tests:
         spans, cuts = level.spans[nodes], self._cuts[nodes]
-        beside = gini_numbers.mark_sides(self._values, self._entries, self._shift, spans, cuts, right)
+        beside = gini_numbers.mark_sides(
+            self._values, self._entries, self._shift, spans, cuts, right
+        )
         return Tests(
             threshold=np.array([_between(low, high) for low, high in beside.tolist()]),
             default_branch=cuts[:, 2],

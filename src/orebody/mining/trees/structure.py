@@ -51,11 +51,11 @@ class Tree:
 
     @cached_property
     def sizes(self) -> Array:
-        return self.counts.sum(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(self.counts.sum(axis=1))
 
     @cached_property
     def shares(self) -> Array:
-        return self.counts / self.sizes[:, None]  # type: ignore[no-any-return]
+        return self.counts / self.sizes[:, None]
 
     @cached_property
     def leaves(self) -> Array:

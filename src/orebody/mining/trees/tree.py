@@ -35,7 +35,9 @@ def tree(
     ] = DEEPEST,
     min_leaf: Annotated[
         int | None,
-        option("The fewest rows in a leaf; by default 5 if the size is cross-validated, else 1.", ge=1),
+        option(
+            "The fewest rows in a leaf; by default 5 if the size is cross-validated, else 1.", ge=1
+        ),
     ] = None,
     min_split: Annotated[int, option("The fewest rows in a node that is split.", ge=2)] = 2,
     cp: Annotated[
@@ -52,7 +54,7 @@ def tree(
     seed: Seed = 0,
     **common: Unpack[Common],
 ) -> Result:
-    """Learns a decision tree that predicts a class, as if-then rules, and tests it on unseen rows."""
+    """Learns a decision tree for a class, as if-then rules, and tests it on unseen rows."""
     table = load(data, common, [target, *features, *ignore] if features else None)
     problem = pose(table, target, features, ignore, positive)
     rows, notes = len(problem.labels), [*table.notes, *problem.notes]
@@ -82,7 +84,9 @@ def tree(
     def findings() -> list[str]:
         if held:
             return [*told.findings(), *scores.score_findings(held, problem, metrics)]
-        untested = f"It fits {PERCENT(correct / rows)} of its own rows, and was not tested on others."
+        untested = (
+            f"It fits {PERCENT(correct / rows)} of its own rows, and was not tested on others."
+        )
         return [*told.findings(), untested]
 
     return Result(
@@ -99,7 +103,13 @@ def tree(
         formats=dict.fromkeys(["accuracy", "coverage", "importance"], PERCENT),
         view=lambda: [
             told.block(),
-            Block("Rules", table=told.rules().drop("correct").sort("rows", descending=True, maintain_order=True), most_rows=10),
+            Block(
+                "Rules",
+                table=told.rules()
+                .drop("correct")
+                .sort("rows", descending=True, maintain_order=True),
+                most_rows=10,
+            ),
             scores.confusion_block(confusion, problem.class_names, unseen=bool(held)),
         ],
         steps=lambda: list(told.steps(cart.limits, trial)),

@@ -106,7 +106,9 @@ class ColumnReader:
             return None
         if len(fewest) and counting:
             self._blanked.append(fewest)
-        values = {name: parsed.values[name] for name in failures if len(failures[name]) == len(fewest)}
+        values = {
+            name: parsed.values[name] for name in failures if len(failures[name]) == len(fewest)
+        }
         first, *others = values.values()
         if first.null_count() < len(first) and not self._agrees(cells, first, parsed.unit):
             return None
@@ -127,12 +129,19 @@ class ColumnReader:
             return True
         if self._is_code and self.kind == "number":
             # Codes such as 1.10 and 1E5 must survive as written.
-            return bool((values.cast(pl.String) == cells.str.strip_chars()).all()) and values.dtype.is_integer()
-        zones = {getattr(dtype, "time_zone", None) for dtype in (values.dtype, *self._dtypes.values())}
+            return (
+                bool((values.cast(pl.String) == cells.str.strip_chars()).all())
+                and values.dtype.is_integer()
+            )
+        zones = {
+            getattr(dtype, "time_zone", None) for dtype in (values.dtype, *self._dtypes.values())
+        }
         units = {self.unit, unit} - {""}
         self._has_plain_numbers |= not unit and self.kind == "number" and bool((values != 0).any())
         self.unit = self.unit or unit
-        return len(zones) == 1 and len(units) <= 1 and not ("%" in units and self._has_plain_numbers)
+        return (
+            len(zones) == 1 and len(units) <= 1 and not ("%" in units and self._has_plain_numbers)
+        )
 
     def _note_near_miss(self, cells: pl.Series, kind: Kind, failures: pl.Series) -> None:
         is_code = self._is_code or failures.str.contains(r"^\s*[-+]?\d+\s*$").any()

@@ -90,7 +90,10 @@ def _read_day(text: str, spellings: list[re.Pattern[str]], forced: bool) -> dict
             part = match.groupdict()
             if "a" in part:
                 first, second = int(part["a"]), int(part["b"])
-                return {"dmy": _date(part["y"], second, first), "mdy": _date(part["y"], first, second)}
+                return {
+                    "dmy": _date(part["y"], second, first),
+                    "mdy": _date(part["y"], first, second),
+                }
             month = _MONTH_NUMBERS.get(part["name"], 0) if "name" in part else int(part["m"])
             return dict.fromkeys(ORDERS, _date(part["y"], month, int(part.get("d") or 1)))
     if forced and re.fullmatch(r"[0-9]{4}", text):

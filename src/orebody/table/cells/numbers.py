@@ -89,7 +89,9 @@ def _spelled(
     minuses = pl.sum_horizontal(bracketed, *signs)
     sound = (bracketed.fill_null(False) == pl.col("close").eq_missing(")")) & (minuses <= 1)
     # `USD100` and `Rs5` may be codes; a sign needs no gap.
-    sound &= ~(pl.col("before").str.contains(r"[A-Za-z]$") & pl.col("gap").is_null()).fill_null(False)
+    sound &= ~(pl.col("before").str.contains(r"[A-Za-z]$") & pl.col("gap").is_null()).fill_null(
+        False
+    )
     if unit == "%":
         sound &= pl.col("unit").eq_missing("%") | (pl.col("digits") == "0")
     else:
@@ -105,7 +107,9 @@ def _spelled(
         bare = digits.str.replace_all(rf"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
         # Shifting the exponent gives the nearest float; dividing by 100 would round twice.
         exponent = pl.col("exponent").fill_null("e-2" if unit == "%" else "")
-        number = pl.concat_str(pl.when(minuses == 1).then(pl.lit("-")).otherwise(pl.lit("")), bare, exponent)
+        number = pl.concat_str(
+            pl.when(minuses == 1).then(pl.lit("-")).otherwise(pl.lit("")), bare, exponent
+        )
         written = parts.select(pl.when(sound & digits.str.contains(_DIGITS[mark])).then(number))
         by_mark[mark] = _narrowest(written.to_series(), forced)
     return by_mark, unit

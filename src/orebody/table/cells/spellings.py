@@ -44,12 +44,16 @@ class Spellings:
         spelling = pl.col("spelling")
         meaning = spelling.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
         counts = self._counts.with_columns(meaning=meaning)
-        meanings, cells = counts["meaning"].n_unique(), counts["count"].sum()
+        meanings, cells = counts["meaning"].n_unique(), int(counts["count"].sum())
         if meanings == counts.height or (cells >= 20 and meanings > 0.9 * cells):
             return {}
         # On a tie, `Yes` is preferred to `yes`, and `yes` to `YES`.
-        capitals = spelling.str.count_matches(r"\p{Lu}") - 2 * spelling.str.count_matches(r"\b\p{Lu}")
-        ranked = counts.filter(~spelling.str.contains(_CODE)).sort(-pl.col("count"), capitals, spelling)
+        capitals = spelling.str.count_matches(r"\p{Lu}") - 2 * spelling.str.count_matches(
+            r"\b\p{Lu}"
+        )
+        ranked = counts.filter(~spelling.str.contains(_CODE)).sort(
+            -pl.col("count"), capitals, spelling
+        )
         pairs = ranked.select(spelling, usual=spelling.first().over("meaning"))
         return dict(pairs.filter(spelling != pl.col("usual")).iter_rows())
 

@@ -80,7 +80,8 @@ class Typist:
             order = self.convention(reader)
             if order in _ORDER_WORDS and reader.telling_cell and len(reader.conventions) > 1:
                 notes.append(
-                    f"{name} was read {_ORDER_WORDS[order]} first, like the other dates in the file."
+                    f"{name} was read {_ORDER_WORDS[order]} first, like the other dates in the "
+                    "file."
                 )
         return notes
 

@@ -44,7 +44,9 @@ def open_delimited(path: Path, options: ReadOptions, expect_baskets: bool = Fals
         basket_dialect := holds_baskets(path, head, dialect, expect_baskets)
     ):
         notes["baskets"] = f"{path.name} was read as one basket a line."
-        return Sheet(path.name, lambda: basket_batches(file, basket_dialect, hint_lines, notes), notes=notes)
+        return Sheet(
+            path.name, lambda: basket_batches(file, basket_dialect, hint_lines, notes), notes=notes
+        )
 
     rows, line_ends = zip(*dialect.head(head) or [([], 0)], strict=True)
     layout = find_layout(rows, options.get("header"), path.name)

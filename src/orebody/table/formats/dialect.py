@@ -28,7 +28,9 @@ class Dialect:
     def rows(self, text: str, strict: bool = True) -> Iterator[tuple[list[str], int]]:
         """Each row's trimmed cells, with the number of the line that it ends on."""
         # Spaces may follow a closing quote, which the strict parser would not allow.
-        padding = rf'(?<=[^"{re.escape(self.separator)} \n]") +(?=[{re.escape(self.separator)}\r\n])'
+        padding = (
+            rf'(?<=[^"{re.escape(self.separator)} \n]") +(?=[{re.escape(self.separator)}\r\n])'
+        )
         reader = csv.reader(
             io.StringIO(re.sub(padding, "", text) if '" ' in text else text, newline=""),
             delimiter=self.separator,
@@ -48,7 +50,9 @@ def find_dialect(text: str, separator: str | None) -> Dialect:
         separator = _likeliest_separator(text)
     separator = _NAMED.get(separator.lower(), separator)
     if len(separator.encode()) != 1 or separator in '"\r\n':
-        raise InputError(f"--separator takes one plain character, 'tab' or 'space', not '{separator}'.")
+        raise InputError(
+            f"--separator takes one plain character, 'tab' or 'space', not '{separator}'."
+        )
     return Dialect(separator, quoted=not _quotes_are_text(text, separator))
 
 
@@ -82,7 +86,7 @@ def _splits_one_column(rows: list[list[str]], separator: str) -> bool:
 
 
 def _quotes_are_text(text: str, separator: str) -> bool:
-    """True where the quotes break the rules of CSV, yet every line has as many cells as the next."""
+    """True where the quotes break the rules of CSV, yet the lines are all of one width."""
     if '"' not in text:
         return False
     with suppress(csv.Error):

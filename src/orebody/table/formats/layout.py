@@ -173,7 +173,9 @@ def _joined(upper: Row, lower: Row) -> list[str]:
 
 def without_footnotes(batch: pl.DataFrame, place: str, notes: dict[str, str]) -> pl.DataFrame:
     """The last batch of a sheet without the remarks typed below its table."""
-    tail = [["" if cell is None else str(cell).strip() for cell in row] for row in batch.tail(20).rows()]
+    tail = [
+        ["" if cell is None else str(cell).strip() for cell in row] for row in batch.tail(20).rows()
+    ]
     end = len(tail)
     while end and batch.width > 1:
         if any(tail[end - 1]):
@@ -197,10 +199,14 @@ def _is_remark(row: Row, above: Sequence[Row]) -> bool:
     longest = max((len(other[at].split()) for other in data), default=0)
     set_apart = bool(above) and not any(above[-1]) and " " in text
     among_figures = at in _figure_columns(data) and " " in text and not text[0].isdigit()
-    return bool(_SIGN_OFF.match(text)) or set_apart or among_figures or len(text.split()) > longest + 3
+    return (
+        bool(_SIGN_OFF.match(text)) or set_apart or among_figures or len(text.split()) > longest + 3
+    )
 
 
-def without_filler(batch: pl.DataFrame, layout: Layout, place: str, notes: dict[str, str]) -> pl.DataFrame:
+def without_filler(
+    batch: pl.DataFrame, layout: Layout, place: str, notes: dict[str, str]
+) -> pl.DataFrame:
     """A batch without blank rows, and without the header where it is printed again."""
     cells = pl.all().cast(pl.String).str.strip_chars().fill_null("")
     header = [*layout.header, *[""] * (batch.width - len(layout.header))]
@@ -211,9 +217,13 @@ def without_filler(batch: pl.DataFrame, layout: Layout, place: str, notes: dict[
         return batch
     rows = batch[suspects].select(cells)
     blank = rows.select(pl.all_horizontal(pl.all() == "")).to_series()
-    repeats = rows.select(pl.all_horizontal(pl.nth(at) == cell for at, cell in enumerate(header))).to_series()
+    repeats = rows.select(
+        pl.all_horizontal(pl.nth(at) == cell for at, cell in enumerate(header))
+    ).to_series()
     repeats &= ~blank & (_filled(header) > 1)
     if repeats.any():
         notes["repeats"] = f"Left out the rows of {place} that only repeat its header."
-    keep = pl.repeat(True, batch.height, eager=True).scatter(suspects.filter(blank | repeats), False)
+    keep = pl.repeat(True, batch.height, eager=True).scatter(
+        suspects.filter(blank | repeats), False
+    )
     return batch.filter(keep)

@@ -58,7 +58,9 @@ class TextFile:
                     yield rest + raw[:end]
                 rest = raw[end:] if end else rest + raw
                 if len(rest) > LONGEST_LINE:
-                    raise LimitError(f"{self.path.name} has a line of over {LONGEST_LINE >> 20} MB.")
+                    raise LimitError(
+                        f"{self.path.name} has a line of over {LONGEST_LINE >> 20} MB."
+                    )
             decoder.decode(b"", final=True)
         except UnicodeError as error:
             raise InputError(

@@ -1,0 +1,44 @@
+# Each target sets up what it needs in .venv, so Python 3.11+ and make are enough.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint bench docs constraints clean
+
+demo: .venv/.base
+	$(BIN)/orebody demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/.base
+	$(BIN)/python -m docs.make_reference > docs/reference.md
+
+# Pins the newest versions that pyproject.toml allows. Run it on the oldest supported Python.
+constraints:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev,bench]"
+	$(BIN)/python -m pip list --format freeze --exclude orebody --exclude pip --exclude setuptools > constraints.txt
+
+clean:
+	rm -rf .venv orebody-demo
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@ .venv/.base

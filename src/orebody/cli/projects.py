@@ -1,0 +1,92 @@
+"""The commands that work on a project. Each calls the `Project` method of its name."""
+
+import webbrowser
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orebody.analysis.options import Options
+from orebody.analysis.result import Result
+from orebody.cli.analyses import JSON, given_options, parameter
+from orebody.cli.main import PROJECT_COMMANDS
+from orebody.cli.run import deliver
+from orebody.project.project import Project
+
+_PROJECT = click.Option(
+    ["-p", "--project"],
+    default=".",
+    metavar="DIR",
+    help="The project's folder. [default: this one]",
+)
+
+
+def _command(
+    example: str, *params: click.Parameter
+) -> Callable[[Callable[..., None]], click.Command]:
+    def make(callback: Callable[..., None]) -> click.Command:
+        name = callback.__name__
+        return click.Command(
+            name,
+            callback=callback,
+            params=[*params, JSON],
+            help=PROJECT_COMMANDS[name],
+            epilog=f"\b\nExample: {example}",
+        )
+
+    return make
+
+
+@_command(
+    "orebody init sales.csv -p shop",
+    click.Argument(["sources"], nargs=-1, required=True, type=click.Path()),
+    _PROJECT,
+    *map(parameter, Options(Project.init).described()),
+)
+def init(sources: tuple[str, ...], project: str, as_json: bool, **values: Any) -> None:
+    options = given_options(values)
+    deliver(lambda: Project(project).init(*sources, **options), as_json)
+
+
+@_command("orebody build -p shop", _PROJECT)
+def build(project: str, as_json: bool) -> None:
+    deliver(Project(project).build, as_json)
+
+
+@_command(
+    'orebody sql "SELECT count(*) FROM sales" -p shop',
+    click.Argument(["query"]),
+    _PROJECT,
+    click.Option(
+        ["--out"], metavar="FILE", help="Write the rows to .csv, .xlsx, .parquet, .json or .html."
+    ),
+)
+def sql(query: str, project: str, out: str | None, as_json: bool) -> None:
+    def work() -> Result:
+        result = Project(project).sql(query)
+        if out is not None:
+            result.save(out)
+        return result
+
+    deliver(work, as_json, out)
+
+
+@_command(
+    "orebody demo --lines 1000000",
+    click.Argument(["folder"], metavar="[DIR]", default="orebody-demo", type=click.Path()),
+    click.Option(
+        ["--lines"], type=click.INT, help="How many order lines to make. [default: 200,000]"
+    ),
+    click.Option(["--seed"], type=click.INT, help="The seed of the generator. [default: 0]"),
+    click.Option(
+        ["--serve/--no-serve"], default=True, help="Open the report in a browser at the end."
+    ),
+)
+def demo(folder: str, serve: bool, as_json: bool, **values: Any) -> None:
+    from orebody.project.demo.demo import REPORT_NAME, demo
+
+    options, report = given_options(values), Path(folder, REPORT_NAME)
+    deliver(lambda: demo(folder, **options), as_json, str(report))
+    if serve:
+        webbrowser.open(report.resolve().as_uri())

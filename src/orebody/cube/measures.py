@@ -1,0 +1,136 @@
+"""A measure's name, or `sum:COLUMN` and the like, as one SQL aggregate over the facts."""
+
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from orebody.core.errors import InputError
+from orebody.core.names import find, suggest
+from orebody.core.words import NUMBER, Format, listing, quoted
+from orebody.cube.star import Star
+from orebody.table import sql
+from orebody.table.expressions import compile_expression
+from orebody.table.fields import Field
+from orebody.warehouse.definition import AGGREGATIONS, Measure
+
+_TITLES = {
+    "sum": "total {}",
+    "count": "filled {}",
+    "mean": "average {}",
+    "min": "lowest {}",
+    "max": "highest {}",
+    "median": "median {}",
+    "distinct": "distinct {}",
+}
+_SYNONYMS = {"avg": "mean", "average": "mean", "total": "sum"}
+_ARITHMETIC = ("sum", "mean", "median")
+_ROW_COUNT = Measure(count="*")
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate:
+    name: str
+    title: str
+    tree: sql.Node
+    reads: tuple[Field, ...]
+    format: Format
+    additive: bool  # whether the cells add up to their total
+
+
+def aggregate(star: Star, name: str, within: tuple[str, ...] = ()) -> Aggregate:
+    """The measure that a user named. `within` are the formulas being expanded around it."""
+    measures = star.cube.measures
+    if known := find(name, measures):
+        if known in within:
+            raise InputError(
+                f"The formula of {quoted(known)} refers to itself, through {listing(within)}."
+            )
+        return _compile(star, known, known, measures[known], (*within, known))
+    if name.casefold() == "count":
+        return _compile(star, name, "rows", _ROW_COUNT, within)
+    function, _, column = (part.strip() for part in name.partition(":"))
+    function = _SYNONYMS.get(function.casefold(), function.casefold())
+    if column and function in AGGREGATIONS:
+        title = _TITLES[function].format(find(column, star.columns) or column)
+        return _compile(star, name, title, Measure.model_validate({function: column}), within)
+    example = find(name, star.columns) or "COLUMN"
+    hint = f"{suggest(name, measures)} " if measures else ""
+    raise InputError(
+        f"No measure {quoted(name)} in {star.name}. {hint}A column can be measured as "
+        f'"sum:{example}", or with mean:, min:, max:, median: or distinct:; count counts rows.'
+    )
+
+
+def _compile(
+    star: Star, name: str, title: str, measure: Measure, within: tuple[str, ...]
+) -> Aggregate:
+    function, text = measure.definition
+    reads: list[Field] = []
+    formats: list[Format] = []
+
+    def other_measure(other: str) -> sql.Node:
+        part = aggregate(star, other, within)
+        reads.extend(part.reads)
+        formats.append(part.format)
+        return part.tree
+
+    def column(column_name: str) -> sql.Node:
+        level = star.level(column_name)
+        about = star.stored(level)
+        reads.append(level)
+        formats.append(about.format)
+        return level.key() if about.places is None else sql.as_decimal(level.stored(), about.places)
+
+    if function == "formula":
+        tree = compile_expression(text, star.cube.measures, other_measure)
+    elif function == "count" and text.strip() == "*":
+        tree = sql.count_rows()
+    else:
+        values = compile_expression(text, star.levels, column)
+        if function in _ARITHMETIC:
+            _require_summable(
+                star, reads, is_bare=len(reads) == 1 and not values.find(exp.Predicate, exp.Case)
+            )
+            if len(reads) == 1 and reads[0].type == "text" and not values.find(exp.Predicate):
+                values = sql.cast(
+                    values, "double"
+                )  # a column of blanks, which gave no sign of its kind
+        tree = _aggregated(function, values)
+
+    inherited = next((each for each in formats if each.style in ("currency", "percent")), NUMBER)
+    keeps_unit = function not in ("formula", "count", "distinct") and (
+        len(reads) == 1 or inherited.style == "currency"
+    )
+    shown = inherited if keeps_unit else NUMBER
+    if function in ("min", "max") and len(formats) == 1:
+        shown = formats[0]
+    if measure.format:
+        shown = (
+            replace(inherited, style="currency")
+            if measure.format == "currency"
+            else Format(measure.format)
+        )
+    return Aggregate(name, title, tree, tuple(reads), shown, additive=function in ("sum", "count"))
+
+
+def _require_summable(star: Star, reads: list[Field], is_bare: bool) -> None:
+    if reads and all(level.table != star.facts for level in reads):
+        raise InputError(
+            f"{quoted(reads[0].name)} belongs to the dimension {reads[0].table}, and would be "
+            "counted "
+            f"once for every row of {star.name}. Query {reads[0].table} itself instead."
+        )
+    if is_bare:
+        star.require_numbers(reads[0])
+
+
+def _aggregated(function: str, values: sql.Node) -> sql.Node:
+    if function == "distinct":
+        return exp.Count(this=exp.Distinct(expressions=[values]))
+    if function == "median":  # the middle of two decimals needs one more place than they have
+        return exp.Median(this=sql.cast(values, "double"))
+    if function == "mean":  # from the exact sum, which engines agree on, unlike on AVG of decimals
+        filled = exp.Nullif(this=exp.Count(this=values.copy()), expression=sql.literal(0))
+        return exp.Div(this=sql.cast(exp.Sum(this=values), "double"), expression=filled)
+    nodes = {"sum": exp.Sum, "count": exp.Count, "min": exp.Min, "max": exp.Max}
+    return nodes[function](this=values)

@@ -1,0 +1,153 @@
+"""What a report is about, and the one way its sections ask the cube a question."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from orebody.analysis.result import Block
+from orebody.core.names import words_of
+from orebody.cube.cells import Cells, answer
+from orebody.cube.measures import Aggregate, aggregate
+from orebody.cube.plan import make_plan
+from orebody.cube.query import Query
+from orebody.project.propose import PROFIT_WORDS
+from orebody.table.calendar import months_after
+
+if TYPE_CHECKING:
+    from orebody.charts.theme import Chart
+
+_NEARLY_OVER = 25  # a month whose rows reach this day counts as finished
+_MOST_LEVELS = 30
+
+
+@dataclass(frozen=True)
+class Section:
+    """A conclusion and its evidence."""
+
+    topic: str
+    conclusion: str
+    text: str = ""
+    chart: Callable[[], "Chart"] | None = None
+    shown: Block | None = None  # a table or an outline
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Year:
+    """Twelve whole months."""
+
+    start: date
+
+    @property
+    def where(self) -> list[str]:
+        return [f"month>={self.start:%Y-%m}", f"month<{months_after(self.start, 12):%Y-%m}"]
+
+    def __str__(self) -> str:
+        if self.start.month == 1:
+            return str(self.start.year)
+        return f"the year to {months_after(self.start, 11):%B %Y}"
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    query: Query
+
+    def ask(
+        self,
+        measures: Sequence[Aggregate | str],
+        rows: Sequence[str] = (),
+        columns: Sequence[str] = (),
+        where: Sequence[str] = (),
+        totals: bool = False,
+    ) -> Cells:
+        names = [each if isinstance(each, str) else each.name for each in measures]
+        conditions = self.query.where(where).conditions
+        return answer(make_plan(self.query.star, conditions, names, rows, columns, totals))
+
+    @cached_property
+    def measures(self) -> list[Aggregate]:
+        """Those that are numbers, the main one first."""
+        star = self.query.star
+        every = [aggregate(star, name) for name in star.cube.measures or ["count"]]
+        found = self.ask(every).values
+        numeric = [
+            each
+            for each in every
+            if found[each.name].dtype.is_numeric() and found[each.name].is_finite().any()
+        ]
+        return numeric or [aggregate(star, "count")]
+
+    @cached_property
+    def overall(self) -> dict[str, Any]:
+        return self.ask([*self.measures, "count"]).values.row(0, named=True)
+
+    @property
+    def main(self) -> Aggregate:
+        return self.measures[0]
+
+    @cached_property
+    def profit(self) -> Aggregate | None:
+        named = (each for each in self.measures if set(PROFIT_WORDS) & set(words_of(each.name)))
+        return next((each for each in named if each.additive), None)
+
+    @cached_property
+    def margin(self) -> Aggregate | None:
+        return next((each for each in self.measures[1:] if "margin" in words_of(each.name)), None)
+
+    @cached_property
+    def days(self) -> pl.Series:
+        """The days that have rows, in order."""
+        if not self.query.star.cube.date:
+            return pl.Series(dtype=pl.Date)
+        return self.ask(["count"], ["day"]).values["day"].drop_nulls().str.to_date()
+
+    @cached_property
+    def end(self) -> date:
+        """The first day after the last finished month."""
+        last: date = self.days[-1]
+        is_monthly = (self.days.dt.day() == 1).all()
+        return months_after(last, 1 if is_monthly or last.day >= _NEARLY_OVER else 0)
+
+    @cached_property
+    def years(self) -> tuple[Year, Year] | None:
+        """The year before the latest, and the latest, if the rows cover both."""
+        if self.days.is_empty() or self.end.year < 3:
+            return None
+        earlier = months_after(self.end, -24)
+        if (self.days[0] - earlier).days > 10:
+            return None
+        return Year(earlier), Year(months_after(self.end, -12))
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """The number of members of each level worth slicing by: hierarchies, then attributes."""
+        star = self.query.star
+        names = {(level.table, level.column): name for name, level in star.columns.items()}
+        declared = [
+            star.field_of(name, column)
+            for name, each in star.dimensions.items()
+            for column in each.hierarchy
+        ]
+        declared += [star.field_of(star.facts, column) for column in star.cube.attributes]
+        declared += [
+            star.field_of(name, column)
+            for name, each in star.dimensions.items()
+            for column in each.attributes
+        ]
+        levels = [
+            names[level.table, level.column]
+            for level in declared
+            if level.type in ("text", "boolean")
+        ]
+        levels = list(dict.fromkeys(levels))[:_MOST_LEVELS]
+        counts = self.ask([f"distinct:{name}" for name in levels]).values.row(0) if levels else ()
+        return {name: count for name, count in zip(levels, counts, strict=True) if count > 1}
