@@ -102,8 +102,8 @@ def test_what_reading_assumed_reaches_its_notes(analysis, write):
 
 @pytest.mark.parametrize(
     ("suffix", "start"),
-    [(".html", b"<!doctype"), (".xlsx", b"PK"), (".parquet", b"PAR1"), (".json", b"{"), (".csv", b""),
-     (".png", b"\x89PNG"), (".svg", b"<svg"), (".pdf", b"%PDF")],
+    [(".html", b"<!doctype"), (".xlsx", b"PK"), (".parquet", b"PAR1"), (".json", b"{"),
+     (".csv", b""), (".png", b"\x89PNG"), (".svg", b"<svg"), (".pdf", b"%PDF")],
 )  # fmt: skip
 def test_it_is_written_in_every_format(analysis, frame, tmp_path, suffix, start):
     result = run(analysis, frame, out=tmp_path / f"out{suffix}")

@@ -44,8 +44,9 @@ def star(tmp_path_factory):
 
     versions = {(store, day()): maybe(rng.choice("NSE")) for store in range(1, 6) for _ in range(3)}
     facts = [
-        {"sold": maybe(day()), "store": maybe(rng.randint(1, 6)), "channel": maybe(rng.choice(["web", "shop"])),
-         "buyer": maybe(rng.randint(1, 30)), "units": rng.randint(0, 2), "price": maybe(rng.randint(1, 999) / 100)}
+        {"sold": maybe(day()), "store": maybe(rng.randint(1, 6)),
+         "channel": maybe(rng.choice(["web", "shop"])), "buyer": maybe(rng.randint(1, 30)),
+         "units": rng.randint(0, 2), "price": maybe(rng.randint(1, 999) / 100)}
         for _ in range(400)
     ]  # fmt: skip
     pl.DataFrame(facts).write_csv(folder / "sales.csv")

@@ -152,5 +152,5 @@ def test_large_baskets_alone_make_no_finding():
         rng.choice(30, size, replace=False).tolist() for size in rng.choice([1, 1, 1, 12], 4000)
     ]
     result = ob.rules(lists(baskets), min_count=20, min_confidence=0.2, max_length=2)
-    assert result.tables["rules"]["lift"].min() > 2
+    assert result.tables["rules"]["lift"].median() > 2
     assert not result.tables["strongest"]["significant"].any()

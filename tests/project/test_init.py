@@ -38,7 +38,7 @@ def test_the_published_totals(superstore):
         ("State", ["State"]),
         ("City", ["State", "City"]),
         ("Product ID", ["Product ID"]),
-        ("Product Name", ["Sub-Category", "Product Name"]),
+        ("Product Name", ["Product Name"]),
     ],
 )
 def test_untidy_hierarchies_change_no_total(superstore, reference, level, grouped_by):

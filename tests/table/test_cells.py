@@ -72,13 +72,17 @@ def test_what_is_not_plainly_a_number_or_a_date_stays_as_written(column, cells):
 
 def test_a_column_named_as_a_code_is_never_rounded_or_merged(column):
     assert column("1.10", "1.1", "1E5", name="product_code") == ["1.10", "1.1", "1E5"]
+    assert column("1001.0", "1002.0", name="order_id") == [1001, 1002]
     assert column("ab", "AB", "ab", name="user id") == ["ab", "AB", "ab"]
 
 
 @pytest.mark.parametrize(
     ("cell", "value"),
     [
-        *((cell, date(2015, 9, 1)) for cell in ["Sept 2015", "september 2015", "Sep-15", "2015-09", "09/2015"]),
+        *(
+            (cell, date(2015, 9, 1))
+            for cell in ["Sept 2015", "september 2015", "Sep-15", "2015-09", "09/2015"]
+        ),
         *(
             (cell, date(2024, 1, 23))
             for cell in [

@@ -1,14 +1,27 @@
 """Charts as SVG, PNG and PDF, drawn here with no browser and no network."""
 
+from typing import Any
+
 import vl_convert
 
 from orebody.charts.theme import Chart
 from orebody.core.progress import step
+from orebody.core.words import printable
 
 
 def to_svg(chart: Chart) -> str:
     with step("Drawing"):
-        return vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
+        spec = _printable(chart.to_dict(validate=False))
+        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
+def _printable(part: Any) -> Any:
+    """vl-convert aborts the whole process on a control character, wherever in a chart it is."""
+    if isinstance(part, dict):
+        return {key: _printable(value) for key, value in part.items()}
+    if isinstance(part, list):
+        return list(map(_printable, part))
+    return printable(part) if isinstance(part, str) else part
 
 
 def to_picture(chart: Chart, suffix: str) -> bytes:

@@ -1,6 +1,7 @@
 """Numbers and lists as a person would write them in a sentence."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,6 +13,7 @@ BLANK = "(blank)"
 Number = int | float | Decimal
 Style = Literal["number", "currency", "percent", "plain"]
 
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
@@ -83,6 +85,11 @@ def label(member: object) -> str:
 def counted(count: int, noun: str, plural: str = "") -> str:
     """`1 row`, `2,500 rows`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """The text with a space for each control character but a line end."""
+    return _CONTROLS.sub(" ", text)
 
 
 def shortened(text: str, most: int) -> str:

@@ -47,7 +47,7 @@ class Cells:
             members = self.values[level.name]
             few = level.type == "text" and members.n_unique() <= 25
             if order := level.order or (
-                few and natural_order(members.unique().drop_nulls().to_list())
+                few and natural_order(members.unique().drop_nulls().to_list(), fewest=2)
             ):
                 members = members.cast(pl.Enum(order), strict=False)
             keys += [self.summed[level.name], members]

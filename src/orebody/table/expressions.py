@@ -1,5 +1,6 @@
 """Arithmetic that users write, such as `quantity * price`, as a checked SQL tree."""
 
+import re
 from collections.abc import Callable, Collection
 
 import sqlglot
@@ -31,6 +32,8 @@ def compile_expression(
     whole = find(text.strip(), names)
     if whole and whole.count("-") >= text.count("-"):  # `a - b` is not a spelling of `a_b`
         return lookup(whole)
+    if re.fullmatch(r"[^\W\d][\w .]*", text) and not text.upper().startswith(("CASE ", "NOT ")):
+        return lookup(text.strip())  # plainly a name, though perhaps of nothing
     try:
         if len(text) > _LONGEST:
             raise ValueError

@@ -99,9 +99,9 @@ _SCALES = [
 ]
 
 
-def natural_order(members: list[str]) -> list[str] | None:
-    """The members in the order of a well-known scale, if three or more all lie on one."""
-    if not 3 <= len(members) <= 24:
+def natural_order(members: list[str], fewest: int = 3) -> list[str] | None:
+    """The members in the order of a well-known scale, if there are enough and all lie on one."""
+    if not fewest <= len(members) <= 24:
         return None
     for ranks in _SCALES:
         if all(fold(member) in ranks for member in members):

@@ -1,7 +1,6 @@
 """A result in the terminal: findings first, then aligned tables, then notes."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 
 from rich import box
@@ -13,16 +12,16 @@ from rich.text import Text
 
 from orebody.analysis.render.grid import grid
 from orebody.analysis.result import Block, Result
+from orebody.core.words import printable
 
 _GAP = 3
 _NARROWEST_TEXT = 22
 _WIDEST_PROSE = 110
-# Control characters in users' text could move the cursor or retitle the window.
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def safe(text: str, style: str = "") -> Text:
-    return Text(_CONTROLS.sub(" ", text), style=style)
+    """Text that is never markup, and cannot move the cursor or retitle the window."""
+    return Text(printable(text), style=style)
 
 
 def plain_text(result: Result) -> str:

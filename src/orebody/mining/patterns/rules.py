@@ -1,9 +1,7 @@
 """`rules`: association rules, and the few among them that are worth telling."""
 
-import math
 from collections.abc import Iterator
 from functools import cache
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 import numpy as np
@@ -17,7 +15,6 @@ from orebody.core.kernels import Array
 from orebody.core.words import NUMBER, PERCENT, counted
 from orebody.mining.patterns.baskets import Basket, Item, Items, load_baskets
 from orebody.mining.patterns.derive import derive_rules
-from orebody.mining.patterns.eclat import LENGTH
 from orebody.mining.patterns.explain import FORMATS, in_words, working
 from orebody.mining.patterns.frequent import (
     Frequent,
@@ -26,13 +23,13 @@ from orebody.mining.patterns.frequent import (
     MinSupport,
     find_frequent,
 )
+from orebody.mining.patterns.significance import are_significant, evidence_for
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
 
 _MOST_TOLD = 8
 _MOST_CONSIDERED = 5000
-_FALSE_ALARM = 0.05
 
 
 @analysis(takes="baskets", example=("grocery.basket", {"min_support": 0.33, "min_confidence": 0.5}))
@@ -61,13 +58,13 @@ def rules(
     found = derive_rules(frequent, min_confidence)
 
     @cache
-    def ranked() -> tuple[Array, Array]:
-        evidence = _evidence(frequent.counts[found], len(baskets))
+    def ranked() -> Array:
+        evidence = evidence_for(frequent.counts[found], len(baskets))
         order = pl.Series(evidence).arg_sort(descending=True).to_numpy()
-        return found[order], evidence[order]
+        return found[order]
 
-    table = cache(lambda: _table(frequent, ranked()[0]))
-    strongest = cache(lambda: _strongest(frequent, *ranked()))
+    table = cache(lambda: _table(frequent, ranked()))
+    strongest = cache(lambda: _strongest(frequent, ranked()))
     charts = {"strongest": lambda: _bars(strongest()), "rules": lambda: _scatter(table())}
     return Result(
         f"Association rules in {baskets.name}",
@@ -111,26 +108,7 @@ def _table(frequent: Frequent, found: Array) -> pl.DataFrame:
     )
 
 
-def _evidence(counts: Array, baskets: int) -> Array:
-    """The G-test of independence as a z-score, negative where the items avoid each other.
-
-    Lift alone would put flukes among rare items first. Confidence breaks the tie between A → B
-    and B → A.
-    """
-
-    def term(count: Array) -> Array:
-        return count * np.log(np.maximum(count, 1))
-
-    given, then, both = counts.astype(np.float64).T
-    cells = (
-        term(both) + term(given - both) + term(then - both) + term(baskets - given - then + both)
-    )
-    margins = term(given) + term(baskets - given) + term(then) + term(baskets - then)
-    g = np.maximum(2 * (cells - margins + baskets * np.log(baskets)), 0)
-    return np.round(np.sign(both * baskets - given * then) * np.sqrt(g), 4) + both / given * 1e-5  # type: ignore[no-any-return]
-
-
-def _strongest(frequent: Frequent, found: Array, evidence: Array) -> pl.DataFrame:
+def _strongest(frequent: Frequent, found: Array) -> pl.DataFrame:
     """The best evidenced rules, without variations on a pair of items already told."""
     candidates = _table(frequent, found[:_MOST_CONSIDERED])
     chosen: dict[int, set[object]] = {}
@@ -140,37 +118,9 @@ def _strongest(frequent: Frequent, found: Array, evidence: Array) -> pl.DataFram
             chosen[at] = members
             if len(chosen) == _MOST_TOLD:
                 break
-    # Every pair of frequent items was a chance for a fluke, whether or not it made a rule.
-    tried = max(len(frequent.code_of) ** 2 // 2, len(frequent), len(found), 1)
-    bar = NormalDist().inv_cdf(1 - _FALSE_ALARM / tried)
     rows = list(chosen)
-    beyond_size = [_beyond_basket_size(frequent, rule) for rule in found[rows]]
-    return candidates[rows].with_columns(
-        significant=pl.Series(np.minimum(evidence[rows], beyond_size) > bar)
-    )
-
-
-def _beyond_basket_size(frequent: Frequent, rule: Array) -> float:
-    """A z-score against what large baskets alone explain, since they hold more of everything.
-
-    Were items drawn at random, a basket of s items would hold k given ones in proportion to
-    s(s-1)...(s-k+1), so those moments of the sizes give the lift that is no news.
-    """
-    baskets_of_size = np.bincount(np.diff(frequent.baskets.offsets))
-    sizes = np.arange(len(baskets_of_size), dtype=float)
-    given, then, both = (
-        np.prod([np.maximum(sizes - taken, 0) for taken in range(length)], axis=0) @ baskets_of_size
-        for length in frequent.sets[rule, LENGTH]
-    )
-    size_lift = max(1.0, both * len(frequent.baskets) / (given * then))
-    trials, anywhere, hits = frequent.counts[rule].tolist()
-    chance = 1 - (1 - anywhere / len(frequent.baskets)) ** size_lift
-    if hits <= trials * chance:
-        return 0.0
-    misses = trials - hits
-    surprise = hits * math.log(hits / (trials * chance))
-    surprise += misses * math.log(misses / (trials * (1 - chance))) if misses else 0
-    return math.sqrt(2 * max(surprise, 0))
+    significant = pl.Series(are_significant(frequent, found[rows], len(found)), dtype=pl.Boolean)
+    return candidates[rows].with_columns(significant=significant)
 
 
 def _findings(

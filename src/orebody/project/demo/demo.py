@@ -29,6 +29,13 @@ def demo(
             f"--lines must be from {FEWEST_LINES} to {MOST_LINES:,}, and --seed at least 0."
         )
     home = Path(folder).expanduser()
+    write_project(home, lines, seed)
+    project = Project(home)
+    project.build()
+    return report(project.cube("sales"), out=home / REPORT_NAME)
+
+
+def write_project(home: Path, lines: int, seed: int) -> None:
     marker, settings = home / "data" / ".demo.json", json.dumps({"lines": lines, "seed": seed})
     if not marker.exists() and any(
         (home / name).exists() for name in (FILE_NAME, "data", REPORT_NAME)
@@ -41,9 +48,6 @@ def demo(
     if not (home / FILE_NAME).exists():
         _write(home / FILE_NAME, files(__package__).joinpath(FILE_NAME).read_text(encoding="utf-8"))
     ignore_warehouse(home)
-    project = Project(home)
-    project.build()
-    return report(project.cube("sales"), out=home / REPORT_NAME)
 
 
 def _write(path: Path, text: str) -> None:

@@ -6,6 +6,7 @@ import polars as pl
 
 from orebody.core.words import counted, quoted
 from orebody.table.cells.missing import misfits, present
+from orebody.table.cells.numbers import LARGEST_EXACT
 from orebody.table.cells.parsed import CONVENTIONS, Parsed, named_as_date, parse, strangers
 from orebody.table.cells.spellings import Spellings, merge_note, trimmed
 from orebody.table.kinds import Kind, named_as_code
@@ -79,7 +80,7 @@ class ColumnReader:
         self.kind, self.unit, self.telling_cell = kind, "", ""
         self.conventions = self._allowed(kind)
         self._dtypes: dict[str, pl.DataType] = {}
-        self._has_plain_numbers = False
+        self._has_plain_numbers = self._has_long_integers = False
 
     def _allowed(self, kind: Kind) -> list[str]:
         given = self._given.get(kind)
@@ -98,6 +99,8 @@ class ColumnReader:
         return "text"
 
     def _parse(self, cells: pl.Series, kind: Kind, counting: bool) -> Parsed | None:
+        if self._is_code and kind == "number" and cells.str.ends_with(".0").all():
+            cells = cells.str.strip_suffix(".0")  # whole numbers that passed through floats
         parsed = parse(cells, kind, self.conventions, forced=bool(self.forced))
         failures = {name: misfits(cells, values) for name, values in parsed.values.items()}
         fewest = min(failures.values(), key=len)
@@ -139,6 +142,10 @@ class ColumnReader:
         units = {self.unit, unit} - {""}
         self._has_plain_numbers |= not unit and self.kind == "number" and bool((values != 0).any())
         self.unit = self.unit or unit
+        if values.dtype.is_integer():
+            self._has_long_integers |= not values.is_between(-LARGEST_EXACT, LARGEST_EXACT).all()
+        if self._has_long_integers and pl.Float64 in (values.dtype, *self._dtypes.values()):
+            return False  # as floats they would be rounded
         return (
             len(zones) == 1 and len(units) <= 1 and not ("%" in units and self._has_plain_numbers)
         )

@@ -25,7 +25,7 @@ _DIGITS = {
 }
 # A leading zero or a dialing prefix marks a code, which must stay as it is.
 _CODE = r"^(?:[-+]?0\d|\+\d{8,}$)"
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53
 
 
 def parse_numbers(
@@ -65,7 +65,7 @@ def _plain(cells: pl.Series, dtype: type[pl.DataType], forced: bool) -> pl.Serie
         if suspects.str.contains(_CODE).any():
             return None
         if dtype == pl.Float64:
-            huge = cells.filter(values.abs() >= _LARGEST_EXACT)
+            huge = cells.filter(values.abs() >= LARGEST_EXACT)
             if huge.str.contains(r"^[-+]?\d+$").any():
                 return None
     return values
@@ -120,5 +120,5 @@ def _narrowest(written: pl.Series, forced: bool) -> pl.Series:
     if whole.null_count() == written.null_count():
         return whole
     real = written.cast(pl.Float64, strict=False)
-    would_round = (real.abs() >= _LARGEST_EXACT) & written.str.contains(r"^-?\d+$")
+    would_round = (real.abs() >= LARGEST_EXACT) & written.str.contains(r"^-?\d+$")
     return real if forced else real.set(would_round.fill_null(False), None)

@@ -29,7 +29,8 @@ class Parsed:
 
 
 def named_as_date(name: str) -> bool:
-    return bool({"date", "datum", "day", "dob"} & set(words_of(name)))
+    words = set(words_of(name))
+    return bool({"date", "datum", "dob"} & words) and "to" not in words  # not `sales to date`
 
 
 def parse(

@@ -13,6 +13,8 @@ from orebody.table.formats.text import TextFile
 
 ITEMS = "items"
 
+_FEWEST_TO_TELL = 8  # lines; fewer could as well be a table with blanks
+
 
 def holds_baskets(path: Path, head: str, dialect: Dialect, expected: bool) -> Dialect | None:
     """The dialect to split baskets with, or None for a file that is a table."""
@@ -40,6 +42,8 @@ def holds_baskets(path: Path, head: str, dialect: Dialect, expected: bool) -> Di
     if any(len(set(basket)) < len(basket) for basket in baskets[:1]):
         return None
     lengths = [len(basket) for basket in baskets]
+    if len(baskets) < _FEWEST_TO_TELL and lengths[0] == max(lengths):
+        return None
     is_ragged = max(map(lengths.count, set(lengths))) < 0.75 * len(lengths)
     wandering = sum(len(positions[item]) > 1 and not item[-1].isdigit() for item in later)
     has_no_header = first_recurs or (lengths[0] > 1 and lengths[0] < max(lengths))

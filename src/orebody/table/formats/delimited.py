@@ -21,15 +21,18 @@ from orebody.table.formats.text import LONGEST_LINE, TextFile
 from orebody.table.options import ReadOptions
 
 _HEAD_BYTES = 1 << 18
+_BINARY = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n')
 
 
 def open_delimited(path: Path, options: ReadOptions, expect_baskets: bool = False) -> Sheet:
     file = TextFile.open(path, options.get("encoding"))
+    block = b""
     with closing(file.blocks()) as blocks:
-        block = next(blocks, b"")
+        while len(block) <= _HEAD_BYTES and (more := next(blocks, None)):
+            block += more
     head = block[: block.find(b"\n", _HEAD_BYTES) + 1 or None].decode()
-    if head.count("\0") * 10 > len(head) or "\0" in head.partition("\n")[0]:
+    if len(_BINARY.findall(head[:2000])) > 1 + len(head[:2000]) / 50:
         raise InputError(
             f"{path.name} is not a text file that Orebody can read. If it is UTF-16 text without "
             "a byte-order mark, pass --encoding utf-16-le."

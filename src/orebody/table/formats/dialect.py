@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 from orebody.core.errors import InputError
 from orebody.table.formats.layout import HEAD_ROWS
@@ -86,14 +86,15 @@ def _splits_one_column(rows: list[list[str]], separator: str) -> bool:
 
 
 def _quotes_are_text(text: str, separator: str) -> bool:
-    """True where the quotes break the rules of CSV, yet the lines are all of one width."""
+    """True where most opening quotes break the rules of CSV, and the lines split evenly without."""
     if '"' not in text:
         return False
     with suppress(csv.Error):
         for _ in Dialect(separator).rows(text):
             pass
         return False
-    widths = {len(row) for row, _ in Dialect(separator, quoted=False).rows(text) if len(row) > 1}
-    lines = [line for line in text.split("\n") if line.strip()]
-    wraps_cells = sum(line.startswith('"') or f'{separator}"' in line for line in lines)
-    return len(widths) <= 1 and (wraps_cells * 2 <= len(lines) or len(lines) < 4)
+    rows = [row for row, _ in Dialect(separator, quoted=False).rows(text) if any(row)]
+    table = list(dropwhile(lambda row: len(row) < len(rows[-1]), rows))
+    opened = [cell for row in table for cell in row if cell.startswith('"')]
+    closed = sum(len(cell) > 1 and cell.endswith('"') for cell in opened)
+    return len(set(map(len, table))) == 1 and (separator == "\t" or closed * 2 <= len(opened))

@@ -19,7 +19,10 @@ HEAD_ROWS = 200  # how much of a sheet decides its layout
 
 _FIGURE = re.compile(r"[-+−(]?[$€£¥₹]? ?[-+(]?\.?\d[\d.,:/' \xa0TZ+-]*(?:[eE][-+]?\d+)? ?[%$€£)]?")
 _FOOTNOTE = re.compile(r"(sources?|notes?) ?:|©|[*†#]+ ?[a-z]+ ", re.IGNORECASE)
-_SIGN_OFF = re.compile(r"(generated|exported|printed|copyright|end of|data as)\b", re.IGNORECASE)
+_SIGN_OFF = re.compile(
+    r"(generated|exported|printed|copyright|end of|data as)\b|[-=_*`~]{3,}$|\(\d+ rows?\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def _raw_blocks(path: Path, label: str) -> Iterator[bytes]:
                         f"{path.name} unpacks to over {MOST_EXPANSION} times its size. "
                         "If it is sound, unpack it first."
                     )
-                yield raw + stream.readline(BLOCK_BYTES)
+                yield raw + stream.readline(LONGEST_LINE)
                 progress.advance(file.tell() - progress.done)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{path.name} is a damaged gzip file: {error}.") from error
