@@ -19,8 +19,8 @@ DEPTH, LEAF = 12, 20
 
 RPART = f"""
 rows <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
-limits <- rpart::rpart.control(maxdepth = {DEPTH}, minbucket = {LEAF}, minsplit = {2 * LEAF}, cp = 0,
-                               xval = 0, maxsurrogate = 0, maxcompete = 0)
+limits <- rpart::rpart.control(maxdepth = {DEPTH}, minbucket = {LEAF}, minsplit = {2 * LEAF},
+                               cp = 0, xval = 0, maxsurrogate = 0, maxcompete = 0)
 cat(system.time(rpart::rpart(y ~ ., rows, method = "class", control = limits))[["elapsed"]])
 """
 
@@ -45,6 +45,8 @@ def ours(frame):
 def one_lightgbm_tree(matrix, labels, categories):
     settings = {"objective": "binary", "max_depth": DEPTH, "num_leaves": 2**DEPTH, "verbose": -1}
     settings |= {"min_data_in_leaf": LEAF, "learning_rate": 1}
+    # CART does not smooth or cap its category splits, so for equal answers neither may the peer.
+    settings |= {"cat_smooth": 0, "cat_l2": 0, "min_data_per_group": 1, "max_cat_threshold": 256}
     rows = lightgbm.Dataset(matrix, labels, categorical_feature=categories)
     return lightgbm.train(settings, rows, num_boost_round=1)
 

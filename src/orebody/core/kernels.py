@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
@@ -37,6 +38,13 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small helper that is compiled into the kernels that call it."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def read_only(column: Array) -> Array:
+    """Numba compiles anew for a writable array, so every column is passed as a read-only one."""
+    view = np.ascontiguousarray(column).view()
+    view.flags.writeable = False
+    return view
 
 
 class _FolderCache(FunctionCache):  # type: ignore[misc]
@@ -82,3 +90,21 @@ def _popcount(_typing: Any, _word: Any) -> Any:
 
 
 popcount: Callable[[np.uint64], int] = intrinsic(_popcount)
+
+
+def _copy_sixteen(_typing: Any, source: Any, _start: Any, target: Any, _place: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        block = ir.VectorType(context.get_data_type(source.dtype), 16).as_pointer()
+
+        def address(kind: Any, array: Any, at: Any) -> Any:
+            data = context.make_array(kind)(context, builder, array).data
+            return builder.bitcast(builder.gep(data, [at]), block)
+
+        items = builder.load(address(source, *arguments[:2]), align=1)
+        builder.store(items, address(target, *arguments[2:]), align=1)
+
+    return numba.void(source, numba.uint64, target, numba.uint64), emit
+
+
+# copy_sixteen(source, start, target, place) is one vector move, which a loop does not become.
+copy_sixteen: Callable[[Array, np.uint64, Array, np.uint64], None] = intrinsic(_copy_sixteen)

@@ -10,7 +10,7 @@ import polars as pl
 from orebody.analysis.inputs import Data, load
 from orebody.analysis.options import Common, option
 from orebody.core.errors import InputError
-from orebody.core.kernels import Array
+from orebody.core.kernels import Array, read_only
 from orebody.core.words import counted, listing, quoted
 from orebody.table.cells.spellings import merge_note
 from orebody.table.dictionary import dictionary
@@ -36,7 +36,7 @@ class Baskets:
 
     offsets: Array
     codes: Array
-    items: pl.Series  # by code, sorted
+    items: pl.Series  # by code, sorted; some may be in no basket
     name: str
     notes: list[str]
 
@@ -121,15 +121,15 @@ def _from_rows(table: Table, owners: pl.Series, items: pl.Series, notes: list[st
         notes.append(f"Left out {blanks} with a blank {owners.name} or {items.name}.")
         owners, items = owners.filter(whole), items.filter(whole)
     starts = _run_starts(owners)
-    heads = owners.gather(starts)
-    if not heads.is_sorted() and heads.n_unique() < len(heads):  # a basket's rows lie apart
+    if not owners.is_sorted() and owners.gather(starts).n_unique() < len(starts):  # rows lie apart
         order = owners.arg_sort()
         items, starts = items.gather(order), _run_starts(owners.gather(order))
     return _baskets(np.append(starts, len(items)), items, table, notes)
 
 
 def _run_starts(values: pl.Series) -> Array:
-    return values.ne_missing(values.shift()).arg_true().to_numpy().astype(np.int64)
+    changes = (values[1:] != values[:-1]).arg_true().to_numpy()
+    return np.append(0, changes + np.int64(1))
 
 
 def _baskets(offsets: Array, items: pl.Series, table: Table, notes: list[str]) -> Baskets:
@@ -137,7 +137,18 @@ def _baskets(offsets: Array, items: pl.Series, table: Table, notes: list[str]) -
         raise InputError(
             f"Column {quoted(items.name)} of {table.name} has no single items in any of its rows."
         )
+    if items.dtype.is_integer():
+        numbers = items.to_numpy()
+        if numbers.min() >= 0 and (highest := int(numbers.max())) < len(numbers):
+            # Small item numbers serve as their own codes.
+            codes = numbers.view(np.uint32) if numbers.itemsize == 4 else numbers.astype(np.uint32)
+            every = pl.int_range(highest + 1, eager=True).cast(items.dtype)
+            return Baskets(offsets, read_only(codes), every, table.name, notes)
     found = dictionary(items)
     return Baskets(
-        offsets, found.codes.astype(np.uint32, copy=False), found.members, table.name, notes
+        offsets,
+        read_only(found.codes.astype(np.uint32, copy=False)),
+        found.members,
+        table.name,
+        notes,
     )

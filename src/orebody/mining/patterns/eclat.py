@@ -6,7 +6,7 @@ hold that item are few, so its bitsets are short however many baskets there are.
 
 import numpy as np
 
-from orebody.core.kernels import Array, kernel, popcount
+from orebody.core.kernels import Array, copy_sixteen, kernel, popcount
 
 # The columns of a table of itemsets. Each row extends the itemset in row PARENT by ITEM.
 PARENT, ITEM, COUNT, LENGTH = range(4)
@@ -102,8 +102,7 @@ def _gather(packed: Array, occurrences: Array) -> Array:
             np.uint64(occurrences[row, 0]),
             np.uint64(occurrences[row, 1] - occurrences[row, 0]),
         )
-        for at in range(np.uint64(OVERRUN)):
-            run[end + at] = packed[start + at]
+        copy_sixteen(packed, start, run, end)
         for at in range(np.uint64(OVERRUN), size):
             run[end + at] = packed[start + at]
         end += size
@@ -211,16 +210,3 @@ def _search(
 def _record(found: Array, row: int, parent: int, item: int, count: int, length: int) -> None:
     found[row, PARENT], found[row, ITEM] = parent, item
     found[row, COUNT], found[row, LENGTH] = count, length
-
-
-@kernel
-def spell(sets: Array, starts: Array, code_of: Array, codes: Array) -> None:
-    """Writes each itemset's codes, ascending, from its place in `starts`: its parent's and one."""
-    for row in range(np.uint64(len(sets))):
-        code, own = code_of[np.uint64(sets[row, ITEM])], np.uint64(starts[row])
-        inherited = np.uint64(sets[row, LENGTH] - 1)
-        parent = np.uint64(starts[sets[row, PARENT]])
-        for at in range(inherited):
-            other = codes[parent + at]
-            codes[own + at], code = min(other, code), max(other, code)
-        codes[own + inherited] = code

@@ -21,8 +21,7 @@ def working(frequent: Frequent) -> Block:
     by_length = np.bincount(frequent.sets[:, LENGTH])[1:]
     return Block(
         "Frequent itemsets by size",
-        f"An itemset is frequent if it is in {frequent.threshold}. Of the "
-        f"{len(frequent.baskets.items):,} different items, only the frequent ones are combined, "
-        "and only frequent itemsets are extended.",
+        f"An itemset is frequent if it is in {frequent.threshold}. Only frequent items are "
+        "combined, and only frequent itemsets are extended.",
         table=pl.DataFrame({"items": np.arange(1, len(by_length) + 1), "frequent": by_length}),
     )

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from orebody.analysis.options import option
 from orebody.core.errors import InputError, LimitError
@@ -19,6 +18,7 @@ from orebody.core.words import PERCENT, counted
 from orebody.mining.patterns import eclat
 from orebody.mining.patterns.baskets import Baskets
 from orebody.mining.patterns.eclat import COUNT, ITEM, LENGTH, PARENT
+from orebody.mining.patterns.listing import Listing, list_itemsets
 
 MinSupport = Annotated[
     float | None,
@@ -32,7 +32,6 @@ MOST_PATTERNS = 10_000_000
 _READABLE = 2000  # itemsets of two or more items
 _SUPPORTS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 _UNLIMITED = 64
-_ROW_BITS = 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,42 +57,11 @@ class Frequent:
         )
 
     @cached_property
-    def commonest_first(self) -> Array:
-        """The rows by falling count, the shorter itemset first on a tie."""
-        keys: Array = (len(self.baskets) - self.counts).astype(np.int64) << 6 | self.sets[:, LENGTH]
-        keys <<= _ROW_BITS
-        keys |= np.arange(len(self))
-        keys.sort()
-        keys &= (1 << _ROW_BITS) - 1
-        return keys
+    def listing(self) -> Listing:
+        return list_itemsets(self.sets, self.baskets.items.gather(self.code_of))
 
-    @cached_property
-    def _listed(self) -> tuple[pl.Series, Array]:
-        order = self.commonest_first
-        places = np.empty(len(self), np.int32)
-        places[order] = np.arange(len(self), dtype=np.int32)
-        offsets = np.zeros(len(self) + 1, np.int64)
-        np.cumsum(self.sets[:, LENGTH].astype(np.uint8)[order], dtype=np.int64, out=offsets[1:])
-        # Numbering only the frequent items keeps the codes small, and so the lists quick to write.
-        by_name = np.argsort(self.code_of)
-        small = np.uint8 if len(by_name) <= 256 else np.uint32
-        codes = np.empty(offsets[-1], small)
-        eclat.spell(self.sets, offsets[places], np.argsort(by_name).astype(small), codes)
-        names = self.baskets.items.gather(self.code_of[by_name])
-
-        def part(span: tuple[int, int]) -> pl.Series:
-            ends = offsets[span[0] : span[1] + 1]
-            items = names.gather(codes[ends[0] : ends[-1]]).to_arrow(
-                compat_level=pl.CompatLevel.newest()
-            )
-            return pl.Series(pa.LargeListArray.from_arrays(ends - ends[0], items))
-
-        return pl.concat(run_each(part, spans(len(self)))), places
-
-    def lists(self, rows: Array | None = None) -> pl.Series:
-        """These itemsets as lists of items, or all, commonest first. No Python object is made."""
-        lists, places = self._listed
-        return lists if rows is None else lists.gather(places[rows])
+    def lists(self, rows: Array) -> pl.Series:
+        return self.listing.items.gather(self.listing.places[rows])
 
 
 def least_count(support: float, baskets: int) -> int:

@@ -1,19 +1,17 @@
 """`itemsets`: the sets of items that often share a basket."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
 import polars as pl
 
 from orebody.analysis.inputs import Data
 from orebody.analysis.options import Common
 from orebody.analysis.registry import analysis
 from orebody.analysis.result import Result
-from orebody.core.kernels import Array
 from orebody.core.words import PERCENT, counted
 from orebody.mining.patterns.baskets import Basket, Item, Items, load_baskets
-from orebody.mining.patterns.eclat import LENGTH
 from orebody.mining.patterns.explain import FORMATS, in_words, working
 from orebody.mining.patterns.frequent import (
     Frequent,
@@ -44,34 +42,38 @@ def itemsets(
     """Finds every set of items that is in enough baskets, with its exact count."""
     baskets = load_baskets(data, basket, item, items, common)
     frequent = find_frequent(baskets, min_support, min_count, max_length)
+    table = cache(lambda: _table(frequent))
     return Result(
         f"Frequent itemsets in {baskets.name}",
-        findings=lambda: list(_findings(frequent)),
+        findings=lambda: list(_findings(frequent, table())),
         notes=frequent.notes,
         metrics={"baskets": len(baskets), "found": len(frequent), "min_count": frequent.min_count},
-        tables={"itemsets": lambda: _table(frequent)},
-        charts={"itemsets": lambda: _chart(frequent)} if len(frequent) else {},
+        tables={"itemsets": table},
+        charts={"itemsets": lambda: _chart(table())} if len(frequent) else {},
         formats=FORMATS,
         steps=lambda: [working(frequent)],
     )
 
 
-def _table(frequent: Frequent, rows: Array | None = None) -> pl.DataFrame:
-    counts = frequent.counts[frequent.commonest_first if rows is None else rows].astype(np.int64)
+def _table(frequent: Frequent) -> pl.DataFrame:
+    counts = frequent.listing.counts
     return pl.DataFrame(
-        {"items": frequent.lists(rows), "count": counts, "support": counts / len(frequent.baskets)}
+        {
+            "items": frequent.listing.items,
+            "count": counts,
+            "support": counts / len(frequent.baskets),
+        }
     )
 
 
-def _findings(frequent: Frequent) -> Iterator[str]:
-    if not len(frequent):
+def _findings(frequent: Frequent, table: pl.DataFrame) -> Iterator[str]:
+    if table.is_empty():
         yield f"No item is in {frequent.threshold}. Try a lower --min-support or --min-count."
         return
-    order = frequent.commonest_first
-    lengths = frequent.sets[order, LENGTH]
-    yield f"{counted(len(frequent), 'itemset is', 'itemsets are')} in {frequent.threshold}."
-    for length in sorted({1, 2, int(lengths.max())} & set(np.unique(lengths).tolist())):
-        members, count, support = _table(frequent, order[lengths == length][:1]).row(0)
+    lengths = table["items"].list.len().to_numpy()
+    yield f"{counted(table.height, 'itemset is', 'itemsets are')} in {frequent.threshold}."
+    for length in sorted({1, min(2, lengths.max()), lengths.max()}):
+        members, count, support = table.row(int((lengths == length).argmax()))
         what = {1: "item", 2: "pair"}.get(length, f"of the largest sets, with {length} items,")
         yield (
             f"The commonest {what} is {in_words(members)}: {counted(count, 'basket')} "
@@ -79,11 +81,10 @@ def _findings(frequent: Frequent) -> Iterator[str]:
         )
 
 
-def _chart(frequent: Frequent) -> "Chart":
+def _chart(table: pl.DataFrame) -> "Chart":
     from orebody.charts.basic import bars
 
-    order = frequent.commonest_first
-    combined = order[frequent.sets[order, LENGTH] > 1]
-    top = _table(frequent, (combined if len(combined) else order)[:_MOST_BARS])
+    combined = (table["items"].list.len() > 1).arg_true()
+    top = table[combined.head(_MOST_BARS)] if len(combined) else table.head(_MOST_BARS)
     title = f"The commonest {'combinations' if len(combined) else 'items'}"
     return bars(top["items"], [(top["support"].alias("Share of baskets"), PERCENT)], title)

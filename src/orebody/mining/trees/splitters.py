@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from orebody.core.kernels import Array
+from orebody.core.kernels import Array, read_only
 from orebody.mining.trees import gini_categories, gini_numbers
 from orebody.mining.trees.entries import in_value_order, partition
 
@@ -48,16 +48,9 @@ class Splitter(Protocol):
         """Applies the last search to these nodes, marking the rows that go right."""
 
 
-def _read_only(column: Array) -> Array:
-    """Numba compiles anew for a writable array, so every column is passed as a read-only one."""
-    view = np.ascontiguousarray(column).view()
-    view.flags.writeable = False
-    return view
-
-
 class NumberSplitter:
     def __init__(self, values: Array, entries: Array, shift: int) -> None:
-        self._values, self._shift = _read_only(values), shift
+        self._values, self._shift = read_only(values), shift
         self._entries = in_value_order(self._values, entries, shift)
 
     def follow(self, spans: Array, goes_right: Array) -> None:
@@ -94,7 +87,7 @@ class CategorySplitter:
     """Reads the grower's own entries, which are in row order and already partitioned."""
 
     def __init__(self, codes: Array, members: int, entries: Array, shift: int) -> None:
-        self._column = _read_only(codes), members + 1, entries, shift
+        self._column = read_only(codes), members + 1, entries, shift
 
     def follow(self, spans: Array, goes_right: Array) -> None:
         pass
