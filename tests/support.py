@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,14 @@ EXAMPLES = ROOT / "examples"
 
 def program(name, package):
     """The path of a program that a test needs, or a skip that says what to install."""
-    return shutil.which(name) or pytest.skip(f"Install the system package {package}.")
+    folders = [
+        *os.get_exec_path(),
+        "/usr/sbin",
+        *map(str, Path("/usr/lib/postgresql").glob("*/bin")),
+    ]
+    return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(
+        f"Install the system package {package}."
+    )
 
 
 def cells(result):

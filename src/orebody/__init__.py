@@ -15,13 +15,18 @@ from orebody.analysis.index import ANALYSES
 from orebody.core.errors import CancelledError, InputError, LimitError, OrebodyError
 
 if TYPE_CHECKING:
+    from orebody.analysis.convert import convert as convert
     from orebody.analysis.inputs import read as read
     from orebody.analysis.result import Result as Result
     from orebody.cube.pivot import pivot as pivot
     from orebody.mining.patterns.itemsets import itemsets as itemsets
     from orebody.mining.patterns.rules import rules as rules
     from orebody.mining.trees.tree import tree as tree
+    from orebody.prepare.cleaning.clean import clean as clean
+    from orebody.prepare.correlate import correlate as correlate
+    from orebody.prepare.differ import differ as differ
     from orebody.prepare.profile import profile as profile
+    from orebody.prepare.reduce import reduce as reduce
     from orebody.project.demo.demo import demo as demo
     from orebody.project.project import Project as Project
     from orebody.project.report.report import report as report
@@ -31,6 +36,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "Project": "orebody.project.project",
     "Result": "orebody.analysis.result",
+    "convert": "orebody.analysis.convert",
     "demo": "orebody.project.demo.demo",
     "read": "orebody.analysis.inputs",
     **{name: entry.module for name, entry in ANALYSES.items()},

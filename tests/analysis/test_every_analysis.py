@@ -14,7 +14,8 @@ from tests.support import EXAMPLES
 
 
 @pytest.fixture(params=ANALYSES)
-def analysis(request):
+def analysis(request, monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
     return registry.get(request.param)
 
 
@@ -36,8 +37,7 @@ def is_presentable(result):
     return bool(result.findings)
 
 
-def test_the_example_in_its_help_runs_and_agrees_with_python(analysis, command, monkeypatch):
-    monkeypatch.chdir(EXAMPLES)
+def test_the_example_in_its_help_runs_and_agrees_with_python(analysis, command):
     assert analysis.example_command in command(analysis.name, "--help")
     words = shlex.split(analysis.example_command)[1:]
     printed, result = command.json(*words), run(analysis, analysis.example_file)
@@ -92,17 +92,14 @@ def test_every_option_has_help(analysis):
 
 
 def test_what_reading_assumed_reaches_its_notes(analysis, write):
-    header, body = (EXAMPLES / analysis.example_file).read_text().split("\n", 1)
-    content = (
-        f"{header}\n{body.replace('ook', 'öok').replace('Sun', 'Sün').replace('ytho', 'ythö')}"
-    )
-    result = run(analysis, write(content, analysis.example_file, "cp1252"))
+    padded = (EXAMPLES / analysis.example_file).read_text().rstrip() + "\N{NO-BREAK SPACE}"
+    result = run(analysis, write(padded, analysis.example_file, "cp1252"))
     assert any("Windows-1252" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
     ("suffix", "start"),
-    [(".html", b"<!doctype"), (".xlsx", b"PK"), (".parquet", b"PAR1"), (".json", b"{"),
+    [(".html", b"<!doctype"), (".xlsx", b"PK"), (".parquet", b"PAR1"), (".json", (b"{", b"[")),
      (".csv", b""), (".png", b"\x89PNG"), (".svg", b"<svg"), (".pdf", b"%PDF")],
 )  # fmt: skip
 def test_it_is_written_in_every_format(analysis, frame, tmp_path, suffix, start):

@@ -5,8 +5,9 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 import orebody as ob
-from orebody.models.scores import auc, wilson_interval
+from orebody.models.scores import auc
 from orebody.models.validation import stratified_splits
+from orebody.prepare.shares import wilson_interval
 
 
 def test_an_unseen_category_follows_the_majority_and_a_flag_stays_a_class():

@@ -13,6 +13,10 @@ class Entry(NamedTuple):
 
 ANALYSES = {
     "profile": Entry("orebody.prepare.profile", "What is in this table?"),
+    "clean": Entry("orebody.prepare.cleaning.clean", "How do I get it ready?"),
+    "correlate": Entry("orebody.prepare.correlate", "Which columns move together?"),
+    "differ": Entry("orebody.prepare.differ", "Do these groups really differ?"),
+    "reduce": Entry("orebody.prepare.reduce", "What few dimensions sum up many columns?"),
     "pivot": Entry("orebody.cube.pivot", "How much, by what?"),
     "tree": Entry("orebody.mining.trees.tree", "What decides this outcome?"),
     "itemsets": Entry("orebody.mining.patterns.itemsets", "What is often bought together?"),

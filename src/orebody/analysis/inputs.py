@@ -66,12 +66,12 @@ def narrowed(data: AnySlice, common: Common) -> AnySlice:
 
 
 def read(data: Data, **options: Unpack[ReadOptions]) -> pl.DataFrame:
-    """The table in a file, a glob or a folder, with each column's kind decided from all its rows.
+    """The table in a file or a database, with each column's kind decided from all its rows.
 
     Numbers and dates are typed, and codes such as `007` stay text.
     """
-    checked: Any = _READ_OPTIONS.check(options)
+    checked: Any = READ_OPTIONS.check(options)
     return load(data, checked).use_all()
 
 
-_READ_OPTIONS = Options(read)
+READ_OPTIONS = Options(read)

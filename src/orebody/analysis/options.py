@@ -43,7 +43,7 @@ class Common(ReadOptions, total=False):
     out: Annotated[
         str | os.PathLike[str] | None,
         option(
-            "Write the result to .html, .xlsx, .csv, .parquet, .json, .png, .svg or .pdf.",
+            "Write the result to .html, .png, .svg, .pdf, or a table format such as .xlsx.",
             title="FILE",
         ),
     ]

@@ -1,7 +1,6 @@
 """Turning a typed function into an analysis: checked options, a recorded call, shared extras."""
 
 import functools
-import os
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from orebody.analysis.index import ANALYSES
 from orebody.analysis.options import Options, flag
 from orebody.analysis.render.files import check_destination
 from orebody.analysis.result import Result
-from orebody.table.sources import find_files
+from orebody.table.sources import files_of
 
 Parameters = ParamSpec("Parameters")
 InputKind = Literal["table", "baskets", "sequences", "series", "documents", "graph", "decision"]
@@ -65,12 +64,12 @@ def analysis(
         def run(data: Any, **given: Any) -> Result:
             checked = options.check(given)
             out, show_steps = checked.pop("out", None), checked.pop("steps", False)
-            inputs = find_files(data) if isinstance(data, str | os.PathLike) else []
+            inputs = files_of(data)
             if out is not None:
                 check_destination(out, inputs)  # before the work, not after it
             result = untyped(data, **checked)
             result.analysis, result.options = function.__name__, checked
-            result.inputs, result.shows_steps = inputs, show_steps
+            result.inputs, result.shows_steps = [*inputs, *result.inputs], show_steps
             if out is not None:
                 result.save(out)
             return result

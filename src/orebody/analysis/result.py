@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 import polars as pl
 
 from orebody.core.words import Format, capitalized
-from orebody.table.write import json_text
+from orebody.table.values import json_text
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -95,6 +95,7 @@ class Result:
         view: Callable[[], Sequence[Block]] | None = None,
         steps: Deferred[Sequence[Block]] = (),
         model: Any = None,
+        is_data: bool = False,
     ) -> None:
         self.title, self.subtitle = title, subtitle
         self.notes = list(dict.fromkeys(notes))
@@ -104,6 +105,7 @@ class Result:
         self.formats = dict(formats or {})
         self.figures = figures
         self.model = model
+        self.is_data = is_data  # the main table is the user's own rows, and is saved alone
         self._findings, self._view, self._steps = findings, view, steps
         # The registry fills these in from the call.
         self.analysis = ""

@@ -1,4 +1,4 @@
-"""Bars, lines, scatter plots and histograms. Each takes its titles from its Series."""
+"""Bars, lines, dots, intervals and histograms. Each takes its titles from its Series."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +16,7 @@ from orebody.charts.theme import (
     WIDTH,
     Chart,
     data,
+    labels_of,
     number_axis,
     themed,
 )
@@ -27,18 +28,13 @@ MOST_POINTS = 2000
 _SCALE_ENDS: list[tuple[int, Any, int]] = [(0, "left", 0), (-1, "right", 185)]
 
 
-def _labels(values: pl.Series, most: int = 48) -> pl.Series:
-    texts = [shortened(" ".join(label(value).split()), most) for value in values.to_list()]
-    return pl.Series(texts, dtype=pl.String)
-
-
 def _part_of(shown: int, whole: int, what: str) -> str:
     return f"The first {shown:,} of {whole:,} {what}" if shown < whole else ""
 
 
 def bars(labels: pl.Series, panels: Sequence[tuple[pl.Series, Format]], title: str = "") -> Chart:
     """Horizontal bars in the order given, from zero, with a panel for each series of values."""
-    names = _labels(labels.head(MOST_BARS))
+    names = labels_of(labels.head(MOST_BARS))
     width = (WIDTH - 120) // len(panels) - 30 * (len(panels) > 1)
     row = alt.Y("row:O", axis=None, scale=alt.Scale(paddingInner=0.3))
     height = alt.Step(26)
@@ -77,8 +73,8 @@ def lines(
     stressed: Collection[object] = (),
 ) -> Chart:
     """Values over labeled periods, a line a member of `series`. `stressed` periods get a dot."""
-    frame = pl.DataFrame({"time": _labels(times), "value": values})
-    frame = frame.with_columns(series=pl.lit("") if series is None else _labels(series))
+    frame = pl.DataFrame({"time": labels_of(times), "value": values})
+    frame = frame.with_columns(series=pl.lit("") if series is None else labels_of(series))
     members = frame["series"].unique(maintain_order=True)
     periods = frame["time"].unique().sort()
     frame = frame.filter(
@@ -127,6 +123,32 @@ def scatter(
     return themed(chart, title, _part_of(frame.height, len(x), "points"))
 
 
+def intervals(
+    labels: pl.Series, values: pl.Series, lower: pl.Series, upper: pl.Series, shown_as: Format
+) -> Chart:
+    """A dot for each label, on a line that spans its interval."""
+    frame = pl.DataFrame({"value": values, "lower": lower, "upper": upper}).head(MOST_BARS)
+    names = labels_of(labels.head(MOST_BARS))
+    frame = frame.with_columns(
+        name=names, text=pl.Series(list(map(shown_as, frame["value"])))
+    ).with_row_index("row")
+    base = alt.Chart(data(frame), width=WIDTH - 160, height=alt.Step(38)).encode(
+        y=alt.Y("row:O", axis=None)
+    )
+    along = alt.X(
+        "value:Q", scale=alt.Scale(zero=False, padding=20), axis=number_axis(shown_as, ticks=7)
+    )
+    layers = [
+        base.mark_rule(color=LIGHT_BLUE, strokeWidth=4, strokeCap="round").encode(
+            x="lower:Q", x2="upper"
+        ),
+        base.mark_circle(size=90, opacity=1).encode(x=along),
+        base.mark_text(dy=-12, fontSize=11).encode(x="value:Q", text="text:N"),
+        base.mark_text(align="right", x=-8).encode(text="name:N"),
+    ]
+    return themed(alt.layer(*layers), values.name, _part_of(frame.height, len(labels), "groups"))
+
+
 def distributions(
     panels: Mapping[str, tuple[Sequence[str], Sequence[int], bool]], whole: int
 ) -> Chart:
@@ -134,7 +156,7 @@ def distributions(
     charts = []
     for name, (labels, counts, is_scale) in panels.items():
         frame = pl.DataFrame(
-            {"label": _labels(pl.Series(labels), 22), "count": counts}
+            {"label": labels_of(pl.Series(labels), 22), "count": counts}
         ).with_row_index("at")
         heading = alt.Title(shortened(name, 28), fontSize=12, frame="group", offset=4)
         base = alt.Chart(data(frame), width=185, height=90)

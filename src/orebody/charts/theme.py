@@ -5,7 +5,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from orebody.core.words import Format
+from orebody.core.words import Format, label, shortened
 
 Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.ConcatChart | alt.HConcatChart
 
@@ -51,6 +51,11 @@ def data(frame: pl.DataFrame) -> alt.InlineData:
     finite = numbers.cast(pl.Float64).replace([float("inf"), float("-inf")], None).fill_nan(None)
     plain = frame.with_columns(finite, pl.selectors.temporal().dt.to_string("iso:strict"))
     return alt.InlineData(values=plain.to_dicts())
+
+
+def labels_of(values: pl.Series, most: int = 48) -> pl.Series:
+    texts = [shortened(" ".join(label(value).split()), most) for value in values.to_list()]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def themed(chart: Any, title: str = "", subtitle: str = "") -> Chart:

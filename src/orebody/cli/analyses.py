@@ -16,6 +16,9 @@ _TYPES = {"integer": click.INT, "number": click.FLOAT}
 JSON = click.Option(
     ["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else."
 )
+IN_PROJECT = click.Option(
+    ["-p", "--project"], metavar="DIR", help="Take DATA as a cube or table of this project."
+)
 
 
 def command_for(name: str) -> click.Command:
@@ -26,31 +29,28 @@ def command_for(name: str) -> click.Command:
         given = given_options(values)
 
         def work() -> Result:
-            return analysis.run(_locate(data, project), **given)
+            return analysis.run(locate(data, project), **given)
 
         deliver(work, as_json, given.get("out"))
 
-    in_project = click.Option(
-        ["-p", "--project"], metavar="DIR", help="Take DATA as a cube or table of this project."
-    )
     return click.Command(
         name,
         callback=call,
         params=[
-            click.Argument(["data"], type=click.Path()),
+            click.Argument(["data"], type=click.Path(allow_dash=True)),
             *map(parameter, options),
-            in_project,
+            IN_PROJECT,
             JSON,
         ],
         help=f"{analysis.question} {analysis.summary}\n\n"
-        "DATA is a file, a glob or a folder, or the name of a cube.",
+        "DATA is a file, a glob, a folder, a database address, - for standard input, or a cube.",
         epilog=f"\b\nExample: {analysis.example_command}",
     )
 
 
-def _locate(data: str, project: str | None) -> Any:
+def locate(data: str, project: str | None) -> Any:
     """The file that DATA names; or the cube, with -p or where this folder is a project."""
-    is_bare_name = not Path(data).is_file() and not set(data) & set("./\\*?")
+    is_bare_name = data != "-" and not set(data) & set("./\\*?") and not Path(data).is_file()
     if project is None and not (is_bare_name and Path("orebody.yaml").exists()):
         return data
     from orebody.project.project import Project

@@ -10,24 +10,25 @@ from orebody import __version__
 from orebody.analysis.index import ANALYSES
 from orebody.core.names import suggest
 
-PROJECT_COMMANDS = {
+OTHER_COMMANDS = {
     "demo": "Make a sample retail chain, build it and open its report.",
     "init": "Propose a project file from your data.",
     "build": "Load the project's sources into its warehouse.",
     "sql": "Query the warehouse, read-only.",
+    "convert": "Copy a table from any format to any other.",
 }
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*ANALYSES, *PROJECT_COMMANDS]
+        return [*ANALYSES, *OTHER_COMMANDS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command: Any = None
         if cmd_name in ANALYSES:
             command = import_module("orebody.cli.analyses").command_for(cmd_name)
-        elif cmd_name in PROJECT_COMMANDS:
-            command = getattr(import_module("orebody.cli.projects"), cmd_name)
+        elif cmd_name in OTHER_COMMANDS:
+            command = getattr(import_module("orebody.cli.others"), cmd_name)
         elif not ctx.resilient_parsing:
             ctx.fail(f"No command '{cmd_name}'. {suggest(cmd_name, self.list_commands(ctx))}")
         return command  # type: ignore[no-any-return]
@@ -35,8 +36,8 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Ask a question of a file or a cube"):
             formatter.write_dl([(name, entry.question) for name, entry in ANALYSES.items()])
-        with formatter.section("Keep a warehouse"):
-            formatter.write_dl(list(PROJECT_COMMANDS.items()))
+        with formatter.section("Keep a warehouse, and move data"):
+            formatter.write_dl(list(OTHER_COMMANDS.items()))
 
 
 @click.group(

@@ -13,6 +13,14 @@ class LimitError(InputError):
     """The job is past a stated limit. The message says what to narrow."""
 
 
+class SettingError(InputError):
+    """A mistake in a project file or a recipe, with the keys that lead to it."""
+
+    def __init__(self, message: str, *keys: str | int) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
 class CancelledError(OrebodyError):
     """The user stopped the job."""
 

@@ -1,12 +1,15 @@
 """Writing a file so that it appears whole or not at all."""
 
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from orebody.core.errors import InputError
-from orebody.core.progress import on_cancel, stop_if_cancelled
+from orebody.core.progress import after_cancel, on_cancel, stop_if_cancelled
 
 
 @contextmanager
@@ -31,3 +34,15 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         discard()
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    """A private folder that goes when nothing refers to it any more, or when its job is stopped."""
+    folder = tempfile.TemporaryDirectory(prefix="orebody-", ignore_cleanup_errors=True)
+    after_cancel(partial(shutil.rmtree, folder.name, ignore_errors=True))
+    return folder

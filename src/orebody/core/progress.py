@@ -77,3 +77,8 @@ def on_cancel(interrupt: Callable[[], object]) -> Iterator[None]:
         yield
     finally:
         interrupters.remove(interrupt)
+
+
+def after_cancel(tidy: Callable[[], object]) -> None:
+    """Have `tidy` called if the job is stopped at any later time."""
+    (_current.get() or Job()).interrupters.append(tidy)

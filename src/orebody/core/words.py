@@ -23,10 +23,13 @@ class Format:
 
     style: Style = "number"
     symbol: str = ""
+    places: int | None = None  # fixed decimal places, whatever the values
     rounded: bool = False  # a column of large amounts drops its decimals
 
     def decimals(self, values: Iterable[Number]) -> int:
         """The decimal places that suit all these values, so that a column of them lines up."""
+        if self.places is not None:
+            return self.places
         finite = [float(value) for value in values if math.isfinite(value)]
         largest = max(map(abs, finite), default=0)
         if self.style == "percent":
@@ -62,11 +65,16 @@ class Format:
 NUMBER = Format()
 PERCENT = Format("percent")
 PLAIN = Format("plain")
+STRENGTH = Format(places=3)  # for measures that run from -1 to 1
 
 
 def exact(value: Number, grouped: bool = True) -> str:
     """A number with all its digits and no needless ones: `1,850`, `0.125`."""
     return format(value, "," if grouped else "").removesuffix(".0")
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
 def label(member: object) -> str:

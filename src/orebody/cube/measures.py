@@ -11,7 +11,7 @@ from orebody.cube.star import Star
 from orebody.table import sql
 from orebody.table.expressions import compile_expression
 from orebody.table.fields import Field
-from orebody.warehouse.definition import AGGREGATIONS, Measure
+from orebody.warehouse.definition import Measure
 
 _TITLES = {
     "sum": "total {}",
@@ -50,7 +50,7 @@ def aggregate(star: Star, name: str, within: tuple[str, ...] = ()) -> Aggregate:
         return _compile(star, name, "rows", _ROW_COUNT, within)
     function, _, column = (part.strip() for part in name.partition(":"))
     function = _SYNONYMS.get(function.casefold(), function.casefold())
-    if column and function in AGGREGATIONS:
+    if column and function in sql.AGGREGATIONS:
         title = _TITLES[function].format(find(column, star.columns) or column)
         return _compile(star, name, title, Measure.model_validate({function: column}), within)
     example = find(name, star.columns) or "COLUMN"
@@ -95,7 +95,7 @@ def _compile(
                 values = sql.cast(
                     values, "double"
                 )  # a column of blanks, which gave no sign of its kind
-        tree = _aggregated(function, values)
+        tree = sql.aggregated(function, values)
 
     inherited = next((each for each in formats if each.style in ("currency", "percent")), NUMBER)
     keeps_unit = function not in ("formula", "count", "distinct") and (
@@ -122,15 +122,3 @@ def _require_summable(star: Star, reads: list[Field], is_bare: bool) -> None:
         )
     if is_bare:
         star.require_numbers(reads[0])
-
-
-def _aggregated(function: str, values: sql.Node) -> sql.Node:
-    if function == "distinct":
-        return exp.Count(this=exp.Distinct(expressions=[values]))
-    if function == "median":  # the middle of two decimals needs one more place than they have
-        return exp.Median(this=sql.cast(values, "double"))
-    if function == "mean":  # from the exact sum, which engines agree on, unlike on AVG of decimals
-        filled = exp.Nullif(this=exp.Count(this=values.copy()), expression=sql.literal(0))
-        return exp.Div(this=sql.cast(exp.Sum(this=values), "double"), expression=filled)
-    nodes = {"sum": exp.Sum, "count": exp.Count, "min": exp.Min, "max": exp.Max}
-    return nodes[function](this=values)

@@ -8,30 +8,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from orebody.analysis.options import Names, option
+from orebody.analysis.options import option
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import resolve
 from orebody.core.pool import run_each
-from orebody.core.words import counted, label, listing, quoted
+from orebody.core.words import counted, label, quoted
+from orebody.prepare.choosing import candidates, left_out
 from orebody.prepare.encoding import Feature, learn_feature
+from orebody.prepare.shares import positive_class
 from orebody.table.table import Table
 
 Target = Annotated[str, option("The column to predict.", picks="column")]
-Features = Annotated[Names, option("Predict from these columns only.", picks="column")]
-Ignore = Annotated[Names, option("A column to leave out.", picks="column")]
-Positive = Annotated[
-    str | None, option("The class of interest; by default yes, true or 1, else the rarer one.")
-]
 
 MOST_CLASSES = 1000
 _MOST_NUMBERED_CLASSES = 20  # a column of numbers with more values is an amount
-_UNFIT_KINDS = {
-    "identifier": ("it is an identifier", "they are identifiers"),
-    "text": ("it is free text", "they are free text"),
-    "items": ("it holds lists", "they hold lists"),
-    "constant": ("it never varies", "they never vary"),
-    "restates": ("it only restates the target", "they only restate the target"),
-}
+_UNFIT_KINDS = ("identifier", "text", "items")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +55,8 @@ def pose(
     table: Table, target: str, features: Sequence[str], ignore: Sequence[str], positive: str | None
 ) -> Problem:
     target = table.use(target).name
-    ignored = {table.resolve(name) for name in ignore}
-    asked = list(dict.fromkeys(table.resolve(name) for name in features))
-    if target in asked:
+    names = [name for name in candidates(table, features, ignore) if name != target]
+    if target in map(table.resolve, features):
         raise InputError(f"{quoted(target)} is the target, so it cannot be in --features too.")
     notes = []
     if blanks := table.frame[target].null_count():
@@ -76,8 +65,7 @@ def pose(
     table.require_rows(2, f"Learning {target}")
     classes, labels = _classes(table, target)
 
-    candidates = [name for name in asked or table.frame.columns if name not in {target, *ignored}]
-    chosen_by_user = bool(asked) or len(candidates) == 1
+    chosen_by_user = bool(features) or len(names) == 1
 
     def examine(name: str) -> tuple[Feature, NDArray[Any]] | str:
         if not chosen_by_user and table.kind(name) in _UNFIT_KINDS:
@@ -88,21 +76,17 @@ def pose(
             column,
         )
 
-    examined = run_each(examine, candidates, parallel=len(labels) > 20_000)
-    for flaw, (one, several) in _UNFIT_KINDS.items():
-        if names := [
-            name
-            for name, found in zip(candidates, examined, strict=True)
-            if isinstance(found, str) and found == flaw
-        ]:
-            notes.append(f"Left out {listing(names)}: {one if len(names) == 1 else several}.")
+    examined = run_each(examine, names, parallel=len(labels) > 20_000)
+    notes += left_out(
+        {name: found for name, found in zip(names, examined, strict=True) if isinstance(found, str)}
+    )
     kept = [found for found in examined if not isinstance(found, str)]
     if not kept:
         raise InputError(
             f"No column of {table.name} is left to predict {quoted(target)} from. "
             + " ".join([*notes, "Name the columns to use with --features."])
         )
-    of_interest = _positive(classes, labels, positive)
+    of_interest = positive_class(list(map(label, classes)), np.bincount(labels), positive, target)
     return Problem(
         target, classes, labels, of_interest, [f for f, _ in kept], [c for _, c in kept], notes
     )
@@ -146,13 +130,3 @@ def _flaw(column: NDArray[Any], labels: NDArray[Any], classes: int) -> str | Non
             return None
     # In a handful of rows, an honest column can match the classes by chance.
     return "constant" if len(values) == 1 else "restates" if len(labels) >= 30 else None
-
-
-def _positive(classes: pl.Series, labels: NDArray[Any], asked: str | None) -> int:
-    names = [label(value) for value in classes.to_list()]
-    if asked is not None:
-        return names.index(resolve(asked, names, "class", classes.name))
-    for at, name in enumerate(names):
-        if name.casefold() in ("yes", "true") or (name == "1" and len(names) == 2):
-            return at
-    return int(np.bincount(labels).argmin())

@@ -1,6 +1,5 @@
 """How good a classifier's held-out predictions are, in numbers and in words."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from orebody.analysis.result import Block
 from orebody.core.words import PERCENT
 from orebody.models.problem import Problem
 from orebody.models.validation import HeldOut
+from orebody.prepare.shares import wilson_interval
 
 
 def auc(is_positive: NDArray[Any], scores: NDArray[Any]) -> float | None:
@@ -23,14 +23,6 @@ def auc(is_positive: NDArray[Any], scores: NDArray[Any]) -> float | None:
     return float(
         (ranks[is_positive].sum() - positives * (positives + 1) / 2) / (positives * negatives)
     )
-
-
-def wilson_interval(share: float, rows: int) -> tuple[float, float]:
-    """The 95% interval of a share."""
-    z = 1.959964
-    middle = share + z * z / (2 * rows)
-    spread = z * math.sqrt(share * (1 - share) / rows + z * z / (4 * rows * rows))
-    return (middle - spread) / (1 + z * z / rows), (middle + spread) / (1 + z * z / rows)
 
 
 def confusion_counts(held: HeldOut) -> NDArray[Any]:

@@ -1,22 +1,29 @@
 """`profile`: each column's kind, gaps and range, and what deserves a second look."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Unpack
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from orebody.analysis.inputs import Data, load
-from orebody.analysis.options import Common
+from orebody.analysis.options import Common, option
 from orebody.analysis.registry import analysis
+from orebody.analysis.render.files import check_recipe_destination
 from orebody.analysis.result import Block, Result
+from orebody.core.files import write_bytes
 from orebody.core.pool import run_each
 from orebody.core.words import NUMBER, PERCENT, counted, label, listing, shortened
+from orebody.prepare.checks import Flaw, find_problems
 from orebody.table.decimals import exact_sum
 from orebody.table.kinds import Kind, natural_order
+from orebody.table.sources import files_of
 from orebody.table.table import Table
+from orebody.table.values import json_text
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -25,7 +32,7 @@ _SCHEMA = {
     "name": pl.String,
     "kind": pl.String,
     **dict.fromkeys(["missing", "distinct"], pl.Int64),
-    **dict.fromkeys(["min", "max", "mean", "sum"], pl.Float64),
+    **dict.fromkeys(["min", "max", "mean", "sum", "std", "q25", "median", "q75"], pl.Float64),
     **dict.fromkeys(["earliest", "latest", "commonest"], pl.String),
 }
 _KIND_WORDS: dict[Kind, tuple[str, str]] = {
@@ -39,12 +46,22 @@ _KIND_WORDS: dict[Kind, tuple[str, str]] = {
     "items": ("list of items", "lists of items"),
 }
 _MOST_PANELS = 24
-_BINS = 20
+_BINS, _SPARK_BINS = 20, 8
+_SPARKS = "\u2007▁▂▃▄▅▆▇"
+_MOST_ROWS, _MOST_TOLD = 100, 10
 
 
 @analysis(takes="table", example=("movies.csv", {}))
-def profile(data: Data, **common: Unpack[Common]) -> Result:
-    """Describes every column: its kind, its blanks, its distinct values and its range."""
+def profile(
+    data: Data,
+    *,
+    save: Annotated[
+        str | os.PathLike[str] | None,
+        option("Write the suggested recipe, for clean.", title="FILE"),
+    ] = None,
+    **common: Unpack[Common],
+) -> Result:
+    """Describes every column, points out what looks wrong, and suggests a recipe to clean it."""
     table = load(data, common)
     described = run_each(lambda name: _describe(table, name), table.frame.columns)
     columns = pl.DataFrame(described, schema=_SCHEMA)
@@ -56,16 +73,54 @@ def profile(data: Data, **common: Unpack[Common]) -> Result:
         and not table.about(row["name"]).doubt
     ]
     charts = {"columns": lambda: _chart(table, drawable)} if drawable else {}
+    problems = cache(lambda: find_problems(table))
+    if save is not None:
+        write_bytes(check_recipe_destination(save, files_of(data)), _recipe(problems()).encode())
+
+    def view() -> list[Block]:
+        blocks = [
+            _overview(table, described, drawable[:_MOST_ROWS]),
+            *(Block("", chart=name) for name in charts),
+        ]
+        if any(problem.steps for problem in problems()):
+            advice = (
+                "--save recipe.yaml writes it. Look it over, then pass it to clean with --recipe."
+            )
+            blocks.append(
+                Block("A recipe to consider", advice, outline=_recipe(problems()).rstrip())
+            )
+        return blocks
+
     return Result(
         f"Profile of {table.name}",
-        findings=lambda: list(_findings(table, described)),
+        findings=lambda: list(_findings(table, described, problems())),
         notes=table.notes,
         metrics={"rows": table.frame.height, "columns": table.frame.width},
-        tables={"columns": columns},
+        tables={"columns": columns, "problems": lambda: _problem_table(problems())},
         charts=charts,
-        view=lambda: [_overview(table, described), *(Block("", chart=name) for name in charts)],
+        view=view,
         steps=lambda: [_working(table)],
     )
+
+
+def _recipe(problems: list[Flaw]) -> str:
+    from orebody.core.yaml_file import styled, to_text
+
+    return to_text(styled({"steps": [step for problem in problems for step in problem.steps]}, 3))
+
+
+def _problem_table(problems: list[Flaw]) -> pl.DataFrame:
+    schema: dict[str, Any] = {
+        "problem": pl.String,
+        "columns": pl.List(pl.String),
+        "detail": pl.String,
+        "steps": pl.String,
+    }
+    rows = [
+        (each.kind, each.columns, each.detail, json_text(each.steps) if each.steps else None)
+        for each in problems
+    ]
+    return pl.DataFrame(rows, schema, orient="row")
 
 
 def _values(table: Table, name: str) -> pl.Series:
@@ -93,15 +148,18 @@ def _describe(table: Table, name: str) -> dict[str, Any]:
         mean = Decimal(total) / len(values)
         row |= {"min": values.min(), "max": values.max(), "mean": mean, "sum": total}
         row |= {key: float(row[key]) for key in ("min", "max", "mean", "sum")}
+        if len(finite := table.finite(name).drop_nulls()):
+            quartiles = np.quantile(finite.to_numpy(), [0.25, 0.5, 0.75]).tolist()
+            row |= dict(zip(["q25", "median", "q75"], quartiles, strict=True), std=finite.std())
     elif kind == "date":
         first, last = values.min(), values.max()
         row |= {"earliest": label(first).replace(" ", "T"), "latest": label(last).replace(" ", "T")}
     elif row["distinct"] < len(values):
-        row["commonest"] = label(_counts(values)["value"].to_list()[0])
+        row["commonest"] = label(_counts(values).row(0)[0])
     return row
 
 
-def _findings(table: Table, columns: list[dict[str, Any]]) -> Iterator[str]:
+def _findings(table: Table, columns: list[dict[str, Any]], problems: list[Flaw]) -> Iterator[str]:
     rows = table.frame.height
     if not rows:
         yield f"There are no rows in {table.name}, only the columns {listing(table.frame.columns)}."
@@ -123,14 +181,13 @@ def _findings(table: Table, columns: list[dict[str, Any]]) -> Iterator[str]:
     gaps = sorted((c for c in columns if c["missing"]), key=lambda column: -column["missing"])
     shares = (f"{c['name']} ({c['missing']:,}, or {PERCENT(c['missing'] / rows)})" for c in gaps)
     yield f"There are blanks in {listing(shares, most=4)}." if gaps else "No cell is blank."
-    constant = [c["name"] for c in columns if c["distinct"] == 1 and not c["missing"]]
-    if constant and rows > 1:
-        yield f"Every row has the same {listing(constant)}."
-    if "items" not in kinds and (repeats := rows - table.frame.n_unique()):
-        yield f"{counted(repeats, 'row repeats', 'rows repeat')} an earlier row exactly."
+    details = [problem.detail for problem in problems if problem.kind != "blanks"]
+    yield from details[:_MOST_TOLD]
+    if len(details) > _MOST_TOLD:
+        yield f"The table problems lists {len(details) - _MOST_TOLD:,} more such things."
 
 
-def _overview(table: Table, columns: list[dict[str, Any]]) -> Block:
+def _overview(table: Table, columns: list[dict[str, Any]], drawn: list[str]) -> Block:
     """The profile with each number in its own column's format."""
 
     def summary(column: dict[str, Any]) -> str:
@@ -149,11 +206,15 @@ def _overview(table: Table, columns: list[dict[str, Any]]) -> Block:
     rows = [
         {key: column[key] for key in ("name", "kind", "missing", "distinct")}
         | {"values": summary(column)}
-        | {key: figure(column, key) for key in ("mean", "sum")}
+        | {"shape": _sparkline(table, column["name"]) if column["name"] in drawn else ""}
+        | {key: figure(column, key) for key in ("median", "mean", "sum")}
         for column in columns
     ]
     return Block(
-        "Columns", table=pl.DataFrame(rows), formats={"mean": NUMBER, "sum": NUMBER}, most_rows=100
+        "Columns",
+        table=pl.DataFrame(rows),
+        formats=dict.fromkeys(["median", "mean", "sum"], NUMBER),
+        most_rows=_MOST_ROWS,
     )
 
 
@@ -166,7 +227,7 @@ def _working(table: Table) -> Block:
         "How each column was read",
         "A column is numbers or dates only if every filled cell is; --kind overrides that.",
         table=pl.DataFrame(rows, schema=["name", "stored as", "kind", "unit"], orient="row"),
-        most_rows=100,
+        most_rows=_MOST_ROWS,
     )
 
 
@@ -176,7 +237,13 @@ def _chart(table: Table, names: list[str]) -> "Chart":
     return distributions({name: _panel(table, name) for name in names[:_MOST_PANELS]}, len(names))
 
 
-def _panel(table: Table, name: str) -> tuple[list[str], list[int], bool]:
+def _sparkline(table: Table, name: str) -> str:
+    _, counts, _ = _panel(table, name, _SPARK_BINS)
+    tallest = max(counts, default=1)
+    return "".join(_SPARKS[-(-count * (len(_SPARKS) - 1) // tallest)] for count in counts)
+
+
+def _panel(table: Table, name: str, most_bins: int = _BINS) -> tuple[list[str], list[int], bool]:
     values = _values(table, name)
     if values.dtype.is_numeric():
         values = values.cast(pl.Float64).filter(values.cast(pl.Float64).abs() < 1e300)
@@ -184,9 +251,9 @@ def _panel(table: Table, name: str) -> tuple[list[str], list[int], bool]:
         shown = (
             table.format(name).brief if values.dtype.is_numeric() else lambda day: label(day)[:10]
         )
-        ends = [shown(values.sort().item(at)) for at in (0, -1)]
+        ends = [shown(values.item(at)) for at in (values.arg_min(), values.arg_max())]
         positions = values.to_physical().cast(pl.Float64).to_numpy()
-        bins = min(_BINS, distinct)
+        bins = min(most_bins, distinct)
         scaled = (positions - positions.min()) / max(np.ptp(positions), 1e-300) * bins
         heights = np.bincount(np.minimum(scaled.astype(int), bins - 1), minlength=bins)
         return [ends[0], *[""] * (bins - 2), ends[1]], heights.tolist(), True

@@ -10,14 +10,14 @@ import polars as pl
 
 from orebody.analysis.result import Block, Result
 from orebody.core.errors import InputError
-from orebody.core.files import replacing
+from orebody.core.files import write_bytes
 from orebody.core.names import unused, words_of
 from orebody.core.words import listing
 from orebody.project.file import to_yaml
 from orebody.project.propose import propose
 from orebody.table.options import ReadOptions
 from orebody.table.read import read_table
-from orebody.table.sources import Location
+from orebody.table.sources import Location, files_of
 from orebody.warehouse.definition import Cube, Definition, Dimension, Source
 
 _ENOUGH_ROWS = 1_000_000  # to propose from; kinds are still decided from every row
@@ -34,6 +34,10 @@ def write_proposal(file: Path, locations: Sequence[Location], options: ReadOptio
     cubes: dict[str, Cube] = {}
     notes: list[str] = []
     for location in locations:
+        if not files_of(location):
+            raise InputError(
+                "A project's source must be a file. Copy the rows to one with: orebody convert"
+            )
         table = read_table(location, options, enough_rows=_ENOUGH_ROWS)
         table.require_rows(1, "Proposing a project")
         table.use_all()
@@ -49,8 +53,7 @@ def write_proposal(file: Path, locations: Sequence[Location], options: ReadOptio
     title = next(iter(cubes)).replace("_", " ").capitalize()
     definition = Definition(name=title, sources=sources, dimensions=dimensions, cubes=cubes)
     text = to_yaml(definition)
-    with replacing(file) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_bytes(file, text.encode())
     ignore_warehouse(file.parent)
     return _result(file, definition, text, notes)
 
@@ -60,8 +63,7 @@ def ignore_warehouse(folder: Path) -> None:
     path = folder / ".gitignore"
     lines = path.read_bytes().splitlines() if path.exists() else []
     if _IGNORED.encode() not in lines:
-        with replacing(path) as scratch:
-            scratch.write_bytes(b"\n".join([*lines, _IGNORED.encode(), b""]))
+        write_bytes(path, b"\n".join([*lines, _IGNORED.encode(), b""]))
 
 
 def _portable(location: Location, folder: Path) -> str:

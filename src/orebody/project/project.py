@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from orebody.analysis.options import Options
+from orebody.analysis.inputs import READ_OPTIONS
 from orebody.analysis.result import Block, Result
-from orebody.core.errors import InputError
+from orebody.core.errors import InputError, SettingError
 from orebody.core.names import distinct_names, resolve
 from orebody.core.words import counted, listing, quoted
 from orebody.cube.plan import make_plan
@@ -21,7 +21,6 @@ from orebody.table.options import ReadOptions
 from orebody.table.sources import Location
 from orebody.table.table import number_format
 from orebody.warehouse.catalog import Catalog, Snapshot
-from orebody.warehouse.definition import DefinitionError
 from orebody.warehouse.schema import Schema
 
 FILE_NAME = "orebody.yaml"
@@ -48,7 +47,7 @@ class Project:
         """Proposes `orebody.yaml`, with a cube for each source. It never replaces one."""
         from orebody.project.init import write_proposal
 
-        checked: Any = Options(Project.init).check(options)
+        checked: Any = READ_OPTIONS.check(options)
         return write_proposal(self.folder / FILE_NAME, sources, checked)
 
     def build(self) -> Result:
@@ -142,4 +141,4 @@ def _check_measures(schema: Schema, engine: Engine) -> None:
                 engine.fetch(cells_query(make_plan(star, (), [measure], (), (), False)).limit(0))
             except InputError as error:
                 message = f"In the measure {quoted(measure)}: {error}"
-                raise DefinitionError(message, "cubes", name, "measures", measure) from None
+                raise SettingError(message, "cubes", name, "measures", measure) from None

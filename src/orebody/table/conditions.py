@@ -120,19 +120,7 @@ def predicate(filters: Sequence[Filter]) -> sql.Node:
             if condition.operator == "="
             else required
         ).append(test)
-    return _balanced(
-        exp.And, [*(_balanced(exp.Or, each) for each in alternatives.values()), *required]
-    )
-
-
-def _balanced(join: type[exp.Binary], tests: Sequence[sql.Node]) -> sql.Node:
-    """Joins the tests as a shallow tree, since engines limit the depth of an expression."""
-    if len(tests) == 1:
-        return tests[0]
-    half = len(tests) // 2
-    return exp.Paren(
-        this=join(this=_balanced(join, tests[:half]), expression=_balanced(join, tests[half:]))
-    )
+    return sql.all_of([*(sql.any_of(each) for each in alternatives.values()), *required])
 
 
 def _test(field: Field, condition: Condition) -> sql.Node:
@@ -179,7 +167,7 @@ def _within(field: Field, sign: str, start: date, end: date) -> sql.Node:
     upper = {"=": end, "<=": end, "<": start}.get(sign)
     bounds = [(exp.GTE, lower), (exp.LT, upper)]
     tests = [node(this=field.stored(), expression=sql.literal(day)) for node, day in bounds if day]
-    return _balanced(exp.And, tests)
+    return sql.all_of(tests)
 
 
 def _value(field: Field, text: str) -> Any:

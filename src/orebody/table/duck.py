@@ -17,7 +17,7 @@ from orebody.core.errors import CancelledError, InputError, LimitError
 from orebody.core.pool import threads
 from orebody.core.progress import on_cancel, stop_if_cancelled
 from orebody.table import sql
-from orebody.table.write import flattened
+from orebody.table.values import flattened
 
 MEMORY_LIMIT = "1GB"  # past this DuckDB spills to disk
 

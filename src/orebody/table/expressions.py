@@ -18,6 +18,8 @@ _ALLOWED = (
     *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between, exp.Is),
     *(exp.And, exp.Or, exp.Not, exp.Case, exp.If, exp.Coalesce, exp.Nullif),
     *(exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Sqrt, exp.Ln, exp.Exp, exp.Greatest, exp.Least),
+    *(exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.DPipe, exp.Substring, exp.Replace, exp.Like),
+    *(exp.Year, exp.Quarter, exp.Month, exp.Day),
 )
 _LONGEST = 2000
 

@@ -9,6 +9,15 @@ from orebody.table.kinds import KindName
 
 
 class ReadOptions(TypedDict, total=False):
+    sheet: Annotated[
+        str | None, Field(description="The sheet of a workbook; by default its largest table.")
+    ]
+    table: Annotated[
+        str | None, Field(description="The table of a database; by default its largest.")
+    ]
+    sql: Annotated[
+        str | None, Field(description="A query to read from a database, in place of a table.")
+    ]
     encoding: Annotated[
         str | None, Field(description="The text encoding, if not Unicode or Windows-1252.")
     ]

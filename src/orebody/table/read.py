@@ -9,7 +9,7 @@ import polars as pl
 from orebody.core.errors import InputError
 from orebody.table.options import ReadOptions
 from orebody.table.scan import BatchKey, scan
-from orebody.table.sources import find_files, open_file, open_frame
+from orebody.table.sources import open_frame, open_location
 from orebody.table.table import Table
 
 
@@ -21,7 +21,7 @@ def read_table(
     Past `enough_rows`, later batches still have their say in the kinds but are not kept.
     """
     if isinstance(data, str | os.PathLike):
-        sheets = [open_file(path, options, expect_baskets) for path in find_files(data)]
+        sheets = open_location(data, options, expect_baskets)
     else:
         sheets = [open_frame(data)]
     batches: dict[BatchKey, pl.DataFrame] = {}

@@ -73,7 +73,7 @@ class _Scan:
         self._retype_stale()
 
         first = self.sheets[0]
-        known = first.declared | self.typist.columns() | self._relabeled()
+        known = self.typist.columns() | self._relabeled()
         kept = [name for name in self.names if name in self.filled or name not in first.unnamed]
         notes = [note for sheet in self.sheets for note in sheet.notes.values()]
         if len(notes) > 12:
@@ -111,10 +111,16 @@ class _Scan:
         to_type = {
             name: self.forced.get(name)
             for name, dtype in batch.schema.items()
-            if (dtype == pl.String and sheet.typed_by_hand)
+            if self._is_untyped(name, dtype)
             or (name in self.forced and not _already_is(self.forced[name], dtype))
         }
         self.typist = Typist(to_type, self.options, sheet.separator)
+
+    def _is_untyped(self, name: str, dtype: pl.DataType) -> bool:
+        if any(sheet.typed_by_hand for sheet in self.sheets):
+            # What one workbook holds as numbers, the next may hold as text.
+            return dtype == pl.String or (len(self.sheets) > 1 and not dtype.is_nested())
+        return dtype == pl.String and any(name in sheet.untyped for sheet in self.sheets)
 
     def _relabeled(self) -> dict[str, Column]:
         untouched = self.forced.keys() - self.typist.readers.keys()

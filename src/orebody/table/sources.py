@@ -1,15 +1,20 @@
-"""From what a user names (a file, a glob, a folder, a dataframe) to the sheets that it holds."""
+"""From what a user names (a file, a glob, a database, a dataframe) to the sheets that it holds."""
 
 import glob
 import os
-from collections.abc import Callable, Iterable
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
 from orebody.core.errors import InputError
+from orebody.core.files import scratch_folder
 from orebody.core.names import suggest
 from orebody.table.formats.delimited import open_delimited
 from orebody.table.formats.sheet import Sheet
@@ -17,9 +22,31 @@ from orebody.table.options import ReadOptions
 
 Location = str | os.PathLike[str]
 
-# Any other file is delimited text. A format's library is imported only when it is met.
-_FORMATS = {".parquet": "parquet", ".pq": "parquet"}
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".basket")
+STANDARD_INPUT = "-"
+
+# Each is a module of `formats` with `open_sheet`, imported when it is first met.
+_BY_FIRST_BYTES = {
+    b"PAR1": "parquet",
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"SQLite format 3\0": "sqlite",
+}
+_BY_SUFFIX = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".basket"], "delimited"),
+    ".xls": "delimited",  # unless it starts as a workbook: many programs give text this name
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".ods"], "workbook"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json_rows"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".sqlite", ".sqlite3", ".db"], "sqlite"),
+    ".arff": "arff",
+}
+_BY_SCHEME = {
+    "postgresql": "postgres",
+    "postgres": "postgres",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+}
+_URL = re.compile(r"([a-z][a-z0-9+]+)://", re.IGNORECASE)
 
 
 def suffix_of(path: Path) -> str:
@@ -32,8 +59,7 @@ def find_files(location: Location, base: Path = Path()) -> list[Path]:
     pattern = Path(location).expanduser()
     path = base / pattern
     if path.is_dir():
-        known = (*_FORMATS, *_TEXT_SUFFIXES)
-        files = _visible(file for file in path.iterdir() if suffix_of(file) in known)
+        files = _visible(file for file in path.iterdir() if suffix_of(file) in _BY_SUFFIX)
         if not files:
             raise InputError(f"The folder {path} has no data files.")
         return files
@@ -54,15 +80,87 @@ def _visible(files: Iterable[Path]) -> list[Path]:
     )
 
 
+def files_of(data: object) -> list[Path]:
+    """The files behind some data; none for a dataframe, a database server or standard input."""
+    if not isinstance(data, str | os.PathLike) or data == STANDARD_INPUT or _URL.match(str(data)):
+        return []
+    return find_files(data)
+
+
+def open_location(
+    location: Location, options: ReadOptions, expect_baskets: bool = False
+) -> list[Sheet]:
+    if url := _URL.match(str(location)):
+        if url[1].lower() not in _BY_SCHEME:
+            raise InputError(
+                f"Cannot read a {url[0]} address. Give a file, or a postgresql:// or mysql:// "
+                "address."
+            )
+        return [_module(_BY_SCHEME[url[1].lower()]).open_sheet(str(location), options)]
+    if location == STANDARD_INPUT:
+        return [_open_stream(sys.stdin.buffer, "standard input", options, expect_baskets)]
+    return [open_file(path, options, expect_baskets) for path in find_files(location)]
+
+
 def open_file(path: Path, options: ReadOptions, expect_baskets: bool = False) -> Sheet:
     try:
-        if name := _FORMATS.get(suffix_of(path)):
-            module = import_module(f"orebody.table.formats.{name}")
-            opener: Callable[[Path, ReadOptions], Sheet] = getattr(module, f"open_{name}")
-            return opener(path, options)
-        return open_delimited(path, options, expect_baskets)
+        if not path.is_file():
+            with path.open("rb") as pipe:
+                return _open_stream(pipe, path.name, options, expect_baskets)
+        name = format_of(path)
+        _refuse_misplaced(options, name, path)
+        if name == "delimited":
+            return open_delimited(path, options, expect_baskets)
+        sheet: Sheet = _module(name).open_sheet(path, options)
+        return sheet
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def format_of(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    for magic, name in _BY_FIRST_BYTES.items():
+        if start.startswith(magic):
+            return name
+    if suffix_of(path) in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix_of(path)]
+    if re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[\[{])', start):
+        return "json_rows"
+    return "arff" if re.match(rb"(?is)\s*(?:%[^\n]*+\s*+)*+@relation", start) else "delimited"
+
+
+def table_names(path: Path) -> list[str]:
+    """The sheets of a workbook or the tables of a SQLite file; none for any other file."""
+    name = format_of(path) if path.is_file() else ""
+    names: list[str] = _module(name).table_names(path) if name in ("workbook", "sqlite") else []
+    return names
+
+
+def _module(name: str) -> Any:
+    return import_module(f"orebody.table.formats.{name}")
+
+
+def _refuse_misplaced(options: ReadOptions, name: str, path: Path) -> None:
+    """Ignoring one of these would answer from other rows than the user meant."""
+    homes = {"sql": ["sqlite"], "sheet": ["workbook", "sqlite"], "table": ["workbook", "sqlite"]}
+    for option, formats in homes.items():
+        if options.get(option) is not None and name not in formats:
+            kind = "a workbook" if option == "sheet" else "a database"
+            raise InputError(f"--{option} is for {kind}, and {path.name} is not one.")
+
+
+def _open_stream(stream: BinaryIO, name: str, options: ReadOptions, expect_baskets: bool) -> Sheet:
+    """A pipe can be read only once, so it is copied to a file that lasts as long as the sheet."""
+    folder = scratch_folder()
+    with (path := Path(folder.name, name)).open("wb") as copy:
+        shutil.copyfileobj(stream, copy)
+    sheet = open_file(path, options, expect_baskets)
+
+    def batches(_kept: object = folder) -> Iterator[pl.DataFrame]:
+        return sheet.batches()
+
+    return replace(sheet, batches=batches)
 
 
 def open_frame(data: Any) -> Sheet:

@@ -1,8 +1,9 @@
 """Building SQL as trees. Names are always quoted and values are always literals, never pasted."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 from sqlglot import exp
@@ -11,6 +12,8 @@ Node = exp.Expr
 
 # The types that a warehouse holds. Every engine that Orebody speaks to has each of them.
 Type = Literal["text", "integer", "number", "boolean", "date", "datetime"]
+Aggregation = Literal["sum", "count", "mean", "min", "max", "median", "distinct"]
+AGGREGATIONS: tuple[Aggregation, ...] = get_args(Aggregation)
 
 
 def type_of(dtype: pl.DataType) -> Type:
@@ -66,3 +69,46 @@ def literal(value: object) -> Node:
     if isinstance(value, str):
         return exp.Literal.string(value.replace("\0", "\ufffd"))  # SQL text cannot hold a NUL
     return exp.convert(value)
+
+
+def aggregated(function: str, values: Node) -> Node:
+    if function == "distinct":
+        return exp.Count(this=exp.Distinct(expressions=[values]))
+    if function == "median":  # the middle of two decimals needs one more place than they have
+        return exp.Median(this=cast(values, "double"))
+    if function == "mean":  # from the exact sum, which engines agree on, unlike on AVG of decimals
+        filled = exp.Nullif(this=exp.Count(this=values.copy()), expression=literal(0))
+        return exp.Div(this=cast(exp.Sum(this=values), "double"), expression=filled)
+    nodes = {"sum": exp.Sum, "count": exp.Count, "min": exp.Min, "max": exp.Max}
+    return nodes[function](this=values)
+
+
+def all_of(tests: Sequence[Node]) -> Node:
+    return _balanced(exp.And, tests)
+
+
+def any_of(tests: Sequence[Node]) -> Node:
+    return _balanced(exp.Or, tests)
+
+
+def _balanced(join: type[exp.Binary], tests: Sequence[Node]) -> Node:
+    """Joins the tests as a shallow tree, since engines limit the depth of an expression."""
+    if len(tests) == 1:
+        return tests[0]
+    half = len(tests) // 2
+    return exp.Paren(
+        this=join(this=_balanced(join, tests[:half]), expression=_balanced(join, tests[half:]))
+    )
+
+
+def over(function: Node, partition: Sequence[Node], order: Sequence[Node] = ()) -> Node:
+    """A window function. Blanks sort first."""
+    ordered = [
+        each if isinstance(each, exp.Ordered) else exp.Ordered(this=each, nulls_first=True)
+        for each in order
+    ]
+    return exp.Window(
+        this=function,
+        partition_by=list(partition),
+        order=exp.Order(expressions=ordered) if order else None,
+    )

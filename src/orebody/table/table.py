@@ -76,6 +76,12 @@ class Table:
             raise InputError(not_of_kind(values, "number"))
         return values
 
+    def finite(self, name: str) -> pl.Series:
+        """A column of numbers as floats, with a blank in place of an infinity."""
+        values = self.numbers(name).cast(pl.Float64)
+        infinite = values.is_infinite()
+        return values.set(infinite.fill_null(False), None) if infinite.any() else values
+
     def require_rows(self, least: int, purpose: str) -> None:
         if self.frame.height < least:
             found = f"only {self.frame.height}" if self.frame.height else "none"

@@ -1,7 +1,7 @@
 """What a project file says: its sources, dimensions and cubes."""
 
 from collections.abc import Collection
-from typing import Annotated, Literal, Required, Self, get_args
+from typing import Annotated, Required, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -13,13 +13,11 @@ from pydantic import (
     with_config,
 )
 
-from orebody.core.errors import InputError
+from orebody.core.errors import SettingError
 from orebody.core.names import distinct_names, suggest
 from orebody.core.words import Style, listing, quoted
 from orebody.table.options import ReadOptions
-
-Aggregation = Literal["sum", "count", "mean", "min", "max", "median", "distinct"]
-AGGREGATIONS: tuple[Aggregation, ...] = get_args(Aggregation)
+from orebody.table.sql import AGGREGATIONS
 
 _STRICT = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -29,14 +27,6 @@ def _one_or_more(value: object) -> object:
 
 
 Columns = Annotated[list[str], BeforeValidator(_one_or_more)]
-
-
-class DefinitionError(InputError):
-    """A mistake in the project file, with the keys that lead to it."""
-
-    def __init__(self, message: str, *keys: str) -> None:
-        super().__init__(message)
-        self.keys = keys
 
 
 class _Part(BaseModel):
@@ -132,15 +122,15 @@ class Definition(_Part):
                     f"{quoted(name)} cannot name a table: each cube and dimension needs a name of "
                     "its own, without a slash."
                 )
-                raise DefinitionError(message, section, name)
+                raise SettingError(message, section, name)
         for name, dimension in self.dimensions.items():
             _require(dimension.source, self.sources, "source", "dimensions", name, "source")
             if not dimension.levels:
-                raise DefinitionError(
+                raise SettingError(
                     f"Dimension {quoted(name)} names no columns.", "dimensions", name
                 )
             if dimension.history and not dimension.key:
-                raise DefinitionError(
+                raise SettingError(
                     "A dimension with history needs a key.", "dimensions", name, "history"
                 )
         for name, cube in self.cubes.items():
@@ -148,7 +138,7 @@ class Definition(_Part):
             for used in cube.dimensions:
                 _require(used, self.dimensions, "dimension", "cubes", name, "dimensions", used)
                 if problem := self._join_problem(cube, used):
-                    raise DefinitionError(problem, "cubes", name, "dimensions", used)
+                    raise SettingError(problem, "cubes", name, "dimensions", used)
 
     def _join_problem(self, cube: Cube, name: str) -> str | None:
         dimension, columns = self.dimensions[name], cube.dimensions[name]
@@ -172,6 +162,6 @@ class Definition(_Part):
 
 def _require(name: str, known: Collection[str], what: str, *keys: str) -> None:
     if name not in known:
-        raise DefinitionError(
+        raise SettingError(
             f"No {what} {quoted(name)} is defined. {suggest(name, known)}".strip(), *keys
         )

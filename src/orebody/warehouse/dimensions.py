@@ -2,10 +2,11 @@
 
 from sqlglot import exp
 
+from orebody.core.errors import SettingError
 from orebody.core.words import quoted
 from orebody.table import sql
 from orebody.table.duck import Duck
-from orebody.warehouse.definition import DefinitionError, Dimension, History
+from orebody.warehouse.definition import Dimension, History
 from orebody.warehouse.keys import require_present, require_unique
 from orebody.warehouse.schema import CURRENT, KEY, UNKNOWN_KEY, VALID_FROM, VALID_TO, Columns
 from orebody.warehouse.staging import Staged
@@ -25,7 +26,7 @@ def resolved(name: str, dimension: Dimension, source: Staged) -> Dimension:
             [dimension.history.changed_at], "dimensions", name, "history"
         )
         if source.columns[changed_at].type not in ("date", "datetime"):
-            raise DefinitionError(
+            raise SettingError(
                 f"{quoted(changed_at)} does not hold dates.", "dimensions", name, "history"
             )
         history = History(changed_at=changed_at)
@@ -54,22 +55,19 @@ def members(engine: Duck, name: str, dimension: Dimension, source: Staged) -> sq
         "." if dimension.history else ", or date them with history: {changed_at: COLUMN}."
     )
     require_unique(engine, distinct, identity, owner, way_out)
-    rows = rows.select(sql.named(_over(exp.RowNumber(), [], identity), KEY))
+    rows = rows.select(
+        sql.named(sql.over(exp.RowNumber(), [], list(map(sql.column, identity))), KEY)
+    )
     if dimension.history:
-        following = _over(exp.Lead(this=sql.column(VALID_FROM)), dimension.key, [VALID_FROM])
+        following = sql.over(
+            exp.Lead(this=sql.column(VALID_FROM)),
+            list(map(sql.column, dimension.key)),
+            [sql.column(VALID_FROM)],
+        )
         rows = rows.select(
             sql.named(following, VALID_TO), sql.named(sql.is_null(following.copy()), CURRENT)
         )
     return rows.order_by(sql.column(KEY))
-
-
-def _over(function: sql.Node, partition: list[str], order: list[str]) -> sql.Node:
-    ordered = [exp.Ordered(this=sql.column(column), nulls_first=True) for column in order]
-    return exp.Window(
-        this=function,
-        partition_by=list(map(sql.column, partition)),
-        order=exp.Order(expressions=ordered),
-    )
 
 
 def with_unknown(table: str, dimension: Dimension, columns: Columns) -> sql.Node:

@@ -4,10 +4,11 @@ from datetime import date
 
 from sqlglot import exp
 
+from orebody.core.errors import SettingError
 from orebody.core.words import quoted
 from orebody.table import sql
 from orebody.table.duck import Duck
-from orebody.warehouse.definition import Cube, DefinitionError, Dimension
+from orebody.warehouse.definition import Cube, Dimension
 from orebody.warehouse.keys import require_present, require_unique
 from orebody.warehouse.schema import KEY, UNKNOWN_KEY, VALID_FROM, VALID_TO, Columns, key_to
 from orebody.warehouse.staging import Staged
@@ -29,7 +30,7 @@ def resolved(name: str, cube: Cube, source: Staged, dimensions: dict[str, Dimens
         (update["date"],) = (when,) = source.resolve([cube.date], "cubes", name, "date")
         if source.rows and source.columns[when].type not in ("date", "datetime"):
             reason = " ".join(note for note in source.notes if note.startswith(when))
-            raise DefinitionError(
+            raise SettingError(
                 f"{quoted(when)} does not hold dates. {reason}".strip(), "cubes", name, "date"
             )
     return cube.model_copy(update=update)
@@ -79,7 +80,7 @@ def rows(
 def _versions(name: str, dimension: Dimension) -> sql.Node:
     """Each version with closed bounds. A member's first version also takes the facts before it."""
     key = list(map(sql.column, dimension.key))
-    first = exp.Window(this=exp.Min(this=sql.column(KEY)), partition_by=key)
+    first = sql.over(exp.Min(this=sql.column(KEY)), key)
     is_first = exp.EQ(this=sql.column(KEY), expression=first)
     start = exp.If(this=is_first, true=sql.literal(date.min), false=sql.column(VALID_FROM))
     end = exp.Coalesce(this=sql.column(VALID_TO), expressions=[sql.literal(date.max)])

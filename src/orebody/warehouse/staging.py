@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from orebody.core.errors import InputError
+from orebody.core.errors import InputError, SettingError
 from orebody.core.names import resolve
 from orebody.core.pool import run_each
 from orebody.table import sql
@@ -15,7 +15,7 @@ from orebody.table.fields import members_in_order
 from orebody.table.scan import BatchKey, scan
 from orebody.table.sources import find_files, open_file
 from orebody.table.table import number_format
-from orebody.warehouse.definition import DefinitionError, Source
+from orebody.warehouse.definition import Source
 from orebody.warehouse.schema import Columns, StoredColumn
 
 
@@ -35,7 +35,7 @@ class Staged:
                 resolve(name, self.columns, "column", f"the source {self.name}") for name in names
             ]
         except InputError as error:
-            raise DefinitionError(str(error), *keys) from None
+            raise SettingError(str(error), *keys) from None
 
     def stored(self, name: str) -> sql.Node:
         """A column in the type that the warehouse keeps it in."""

@@ -8,48 +8,54 @@ import polars as pl
 
 from orebody.analysis.result import Result
 from orebody.core.errors import InputError
-from orebody.core.files import replacing
+from orebody.core.files import write_bytes
 from orebody.core.words import listing
-from orebody.table.write import WRITERS, write_tables
+from orebody.table.writers import WRITERS, holds_several, write_tables, writer_of
 
 _PICTURES = (".png", ".svg", ".pdf")
-_SUFFIXES = (".html", *WRITERS, *_PICTURES)
+_PAGES = (".html", *_PICTURES)
 
 
 def check_destination(
-    location: str | os.PathLike[str], inputs: Sequence[Path], suffixes: Collection[str] = _SUFFIXES
+    location: str | os.PathLike[str], inputs: Sequence[Path], pages: Collection[str] = _PAGES
 ) -> Path:
+    """The path, if it names a table format or one of `pages`, and is none of the inputs."""
     path = Path(location).expanduser()
-    if path.suffix.lower() not in suffixes:
-        kinds = listing(suffixes, most=20, joiner="or")
+    if path.suffix.lower() not in pages and not writer_of(path):
+        kinds = listing([*pages, *WRITERS], most=20, joiner="or")
         raise InputError(f"Cannot tell what to write to '{location}'. End its name in {kinds}.")
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+    return _apart_from(path, inputs)
+
+
+def check_recipe_destination(location: str | os.PathLike[str], inputs: Sequence[Path]) -> Path:
+    path = Path(location).expanduser()
+    if path.suffix.lower() not in (".yaml", ".yml") or path.name == "orebody.yaml":
         raise InputError(
-            f"'{location}' is the input, and would be overwritten. Choose another name."
+            f"A recipe cannot be saved as '{location}'. Give it a name such as recipe.yaml."
         )
+    return _apart_from(path, inputs)
+
+
+def _apart_from(path: Path, inputs: Sequence[Path]) -> Path:
+    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+        raise InputError(f"'{path}' is the input, and would be overwritten. Choose another name.")
     return path
 
 
 def save(result: Result, location: str | os.PathLike[str]) -> Path:
     path = check_destination(location, result.inputs)
-    suffix = path.suffix.lower()
+    suffix, main = path.suffix.lower(), next(iter(result.tables))
     if suffix in _PICTURES:
-        _write(path, _picture(result, suffix))
+        write_bytes(path, _picture(result, suffix))
     elif suffix == ".html":
-        _write(path, result.to_html().encode())
-    elif suffix == ".json":
-        _write(path, result.to_json().encode())
-    elif suffix == ".xlsx":
+        write_bytes(path, result.to_html().encode())
+    elif suffix == ".json" and not result.is_data:
+        write_bytes(path, result.to_json().encode())
+    elif holds_several(path) and not result.is_data:
         write_tables(path, {**result.tables, "findings": _prose(result)}, result.formats)
     else:
-        main = next(iter(result.tables))
-        write_tables(path, {main: result.tables[main]})
+        write_tables(path, {main: result.tables[main]}, result.formats)
     return path
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
 
 
 def _picture(result: Result, suffix: str) -> bytes:

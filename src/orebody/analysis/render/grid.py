@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from orebody.analysis.result import Block
-from orebody.core.words import NUMBER, Format, counted, label
+from orebody.core.words import NUMBER, Format, counted, label, p_text
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ def _cells(column: pl.Series, shown_as: Format | None) -> list[str]:
     values = column.to_list()
     if not column.dtype.is_numeric():
         return ["" if value is None else label(value) for value in values]
+    if column.name == "p_value":
+        return [
+            "" if value is None else p_text(value).removeprefix("p ").removeprefix("= ")
+            for value in values
+        ]
     shown_as = shown_as or NUMBER
     decimals = shown_as.decimals(value for value in values if value is not None)
     return ["" if value is None else shown_as(value, decimals) for value in values]

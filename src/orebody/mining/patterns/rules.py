@@ -61,7 +61,7 @@ def rules(
     def ranked() -> Array:
         evidence = evidence_for(frequent.counts[found], len(baskets))
         order = pl.Series(evidence).arg_sort(descending=True).to_numpy()
-        return found[order]
+        return found.take(order, axis=0)
 
     table = cache(lambda: _table(frequent, ranked()))
     strongest = cache(lambda: _strongest(frequent, ranked()))

@@ -53,7 +53,7 @@ def _beyond_size(frequent: Frequent, rule: Array, by_size: Array) -> float:
 
     def ways(items: int, taken: int = 0) -> Array:
         room = np.arange(len(by_size), dtype=float) - taken
-        return np.prod([np.maximum(room - at, 0) for at in range(items)], axis=0)
+        return np.asarray(np.prod([np.maximum(room - at, 0) for at in range(items)], axis=0))
 
     given, then, _ = frequent.sets[rule, LENGTH].tolist()
     trials, anywhere, hits = frequent.counts[rule].tolist()

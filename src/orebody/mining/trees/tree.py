@@ -15,8 +15,10 @@ from orebody.mining.trees.explain import Explanation
 from orebody.mining.trees.grow import DEEPEST, Limits
 from orebody.mining.trees.structure import Tree
 from orebody.models import scores
-from orebody.models.problem import Features, Ignore, Positive, Target, pose
+from orebody.models.problem import Target, pose
 from orebody.models.validation import Validate, hold_out
+from orebody.prepare.choosing import Features, Ignore
+from orebody.prepare.shares import Positive
 
 _USUAL_MIN_LEAF = 5
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orebody.analysis.result import Result
 from orebody.core.errors import InputError
-from orebody.core.files import replacing
+from orebody.core.files import write_bytes
 from orebody.project.demo.generate import generate
 from orebody.project.init import ignore_warehouse
 from orebody.project.project import FILE_NAME, Project
@@ -42,14 +42,9 @@ def write_project(home: Path, lines: int, seed: int) -> None:
     ):
         raise InputError(f"{home} holds files that the demo would overwrite. Name a new folder.")
     if not marker.exists() or marker.read_text() != settings:
-        _write(marker, "")  # claims the folder, so that a stopped run can be resumed
+        write_bytes(marker, b"")  # claims the folder, so that a stopped run can be resumed
         generate(home / "data", lines, seed)
-        _write(marker, settings)
+        write_bytes(marker, settings.encode())
     if not (home / FILE_NAME).exists():
-        _write(home / FILE_NAME, files(__package__).joinpath(FILE_NAME).read_text(encoding="utf-8"))
+        write_bytes(home / FILE_NAME, files(__package__).joinpath(FILE_NAME).read_bytes())
     ignore_warehouse(home)
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")

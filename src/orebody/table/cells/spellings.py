@@ -4,9 +4,7 @@ import polars as pl
 
 MOST_TRACKED = 50_000  # a column with more distinct values is not a list of categories
 
-# The apostrophe that keeps a spreadsheet from running a cell, as our own CSV files have it.
-_GUARDED = r"^'('*[=+\-@])"
-_UNTIDY = rf"^\s|[\s\x00]$|^$|{_GUARDED}"
+_UNTIDY = r"^\s|[\s\x00]$|^$"
 _CODE = r"^\S*\d\S*$"
 
 
@@ -14,12 +12,7 @@ def trimmed(cells: pl.Series) -> pl.Series:
     """The cells without surrounding space, and null where nothing is left."""
     if not cells.str.contains(_UNTIDY).any():
         return cells
-    return (
-        cells.str.strip_chars_end("\0")
-        .str.strip_chars()
-        .str.replace(_GUARDED, "$1")
-        .replace("", None)
-    )
+    return cells.str.strip_chars_end("\0").str.strip_chars().replace("", None)
 
 
 class Spellings:

@@ -57,7 +57,7 @@ class Typist:
             for other in self.readers.values()
             if other.kind == reader.kind and len(other.conventions) == 1
         }
-        if len(shown) == 1:
+        if len(shown) == 1 and (self._separator or reader.kind == "date"):
             return shown.pop()
         if reader.kind == "number":
             # Those who write decimal commas save with semicolons, and sometimes with tabs.

@@ -22,6 +22,9 @@ from orebody.table.options import ReadOptions
 
 _HEAD_BYTES = 1 << 18
 _BINARY = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
+# The apostrophe that keeps a spreadsheet from running a cell, as our own files have it.
+_GUARDED = r"^'('*[=+\-@])"
+_ANY_GUARD = re.compile(rb"'[=+\-@]")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n')
 
 
@@ -52,11 +55,21 @@ def open_delimited(path: Path, options: ReadOptions, expect_baskets: bool = Fals
         )
 
     rows, line_ends = zip(*dialect.head(head) or [([], 0)], strict=True)
+    rows = tuple(
+        [re.sub(_GUARDED, r"\1", cell) if cell[:1] == "'" else cell for cell in row] for row in rows
+    )
     layout = find_layout(rows, options.get("header"), path.name)
     notes |= layout.notes
     skipped = hint_lines + (line_ends[layout.first_row - 1] if layout.first_row else 0)
     reader = _Reader(file, dialect, layout, skipped, notes)
-    return Sheet(path.name, reader.batches, True, dialect.separator, {}, layout.unnamed, notes)
+    return Sheet(
+        path.name,
+        reader.batches,
+        typed_by_hand=True,
+        separator=dialect.separator,
+        unnamed=layout.unnamed,
+        notes=notes,
+    )
 
 
 class _OpenQuoteError(Exception):
@@ -89,6 +102,8 @@ class _Reader:
                     ) from None
                 block += carried + following
                 continue
+            if b"'" in block and _ANY_GUARD.search(block):
+                batch = batch.select(pl.all().str.replace(_GUARDED, "$1"))
             if following is None:
                 batch = without_footnotes(batch, name, self.notes)
             short_lines += [number for row, number in short if row < batch.height]

@@ -11,7 +11,7 @@ from orebody.core.errors import InputError, LimitError
 from orebody.core.names import distinct_names
 from orebody.core.words import counted, quoted
 from orebody.table.cells.missing import is_missing
-from orebody.table.formats.sheet import MOST_COLUMNS
+from orebody.table.formats.sheet import MOST_COLUMNS, column_name
 
 Row = Sequence[str]  # trimmed cells; an empty one is ""
 
@@ -65,15 +65,9 @@ def find_layout(rows: Sequence[Row], has_header: bool | None, place: str) -> Lay
     elif header and top and _is_group_row(rows[top - 1], header):
         labels = _joined(rows[top - 1], header)
     labels = [" ".join(label.split()) for label in labels] + [""] * (width - len(labels))
-    names = distinct_names(_unguarded(label) or f"column{at}" for at, label in enumerate(labels, 1))
+    names = distinct_names(column_name(label, at) for at, label in enumerate(labels, 1))
     unnamed = frozenset(name for name, label in zip(names, labels, strict=True) if not label)
     return Layout(names, first_row, header, unnamed, notes)
-
-
-def _unguarded(label: str) -> str:
-    name = re.sub(r"^'('*[=+\-@])", r"\1", label)
-    # Polars takes `*` and `^...$` for patterns wherever a name is given.
-    return f"({name})" if name == "*" or re.fullmatch(r"\^.*\$", name) else name
 
 
 def _filled(row: Row) -> int:
@@ -224,6 +218,8 @@ def without_filler(
         pl.all_horizontal(pl.nth(at) == cell for at, cell in enumerate(header))
     ).to_series()
     repeats &= ~blank & (_filled(header) > 1)
+    if batch.width == 1:  # a quoted nothing is a row with a blank, where an empty line is no row
+        blank &= batch.to_series().gather(suspects).cast(pl.String).ne_missing("")
     if repeats.any():
         notes["repeats"] = f"Left out the rows of {place} that only repeat its header."
     keep = pl.repeat(True, batch.height, eager=True).scatter(

@@ -13,7 +13,7 @@ from orebody.table.options import ReadOptions
 _BATCH_CELLS = 10_000_000
 
 
-def open_parquet(path: Path, options: ReadOptions) -> Sheet:
+def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     def batches() -> Iterator[pl.DataFrame]:
         try:
             stored = pl.scan_parquet(path, glob=False, hive_partitioning=False)

@@ -1,11 +1,10 @@
 """What every format hands to the reader."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
-
-from orebody.table.table import Column
 
 MOST_COLUMNS = 20_000
 
@@ -20,7 +19,28 @@ class Sheet:
     name: str
     batches: Callable[[], Iterator[pl.DataFrame]]
     typed_by_hand: bool = False  # text cells may be numbers or dates, and a total row may close it
+    untyped: frozenset[str] = (
+        frozenset()
+    )  # otherwise, the text columns that may be numbers or dates
     separator: str = ""
-    declared: dict[str, Column] = field(default_factory=dict)
     unnamed: frozenset[str] = frozenset()  # columns to drop if they turn out to be empty
     notes: dict[str, str] = field(default_factory=dict)  # by topic, so a second pass adds none
+
+
+def column_name(label: str, position: int) -> str:
+    # Polars takes `*` and `^...$` for patterns wherever a name is given.
+    is_pattern = label == "*" or re.fullmatch(r"\^.*\$", label)
+    return f"({label})" if is_pattern else label or f"column{position}"
+
+
+def as_text(name: str, values: Iterable[object]) -> pl.Series:
+    """A database's values as text cells, with binary ones in hexadecimal."""
+    cells = [
+        value
+        if value is None or isinstance(value, str)
+        else value.hex()
+        if isinstance(value, bytes)
+        else str(value)
+        for value in values
+    ]
+    return pl.Series(name, cells, pl.String)

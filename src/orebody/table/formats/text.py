@@ -21,11 +21,14 @@ _FREE_BYTES = 256 << 20
 class TextFile:
     path: Path
     encoding: str
+    longest_line: int | None
 
     @classmethod
-    def open(cls, path: Path, encoding: str | None) -> "TextFile":
+    def open(
+        cls, path: Path, encoding: str | None, longest_line: int | None = LONGEST_LINE
+    ) -> "TextFile":
         try:
-            return cls(path, codecs.lookup(encoding or _encoding_of(path)).name)
+            return cls(path, codecs.lookup(encoding or _encoding_of(path)).name, longest_line)
         except LookupError:
             raise InputError(
                 f"'{encoding}' is not a known encoding. Try one such as utf-8, cp1251 or shift_jis."
@@ -57,7 +60,7 @@ class TextFile:
                 if end:
                     yield rest + raw[:end]
                 rest = raw[end:] if end else rest + raw
-                if len(rest) > LONGEST_LINE:
+                if self.longest_line and len(rest) > self.longest_line:
                     raise LimitError(
                         f"{self.path.name} has a line of over {LONGEST_LINE >> 20} MB."
                     )
@@ -83,6 +86,9 @@ def _encoding_of(path: Path) -> str:
         if not raw.isascii():
             from bs4 import UnicodeDammit
 
+            if len(raw) > BLOCK_BYTES:  # the sample must not end inside a character
+                is_wide = b"\0" in raw[:64]
+                raw = raw[:4096] if is_wide else raw.rstrip(bytes(range(128, 256)))
             return UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).original_encoding or ""
     return "utf-8"
 

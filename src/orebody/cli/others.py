@@ -1,25 +1,34 @@
-"""The commands that work on a project. Each calls the `Project` method of its name."""
+"""The commands that are no analysis. Each calls the function or `Project` method of its name."""
 
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from orebody.analysis.options import Options
+from orebody.analysis.inputs import READ_OPTIONS
 from orebody.analysis.result import Result
-from orebody.cli.analyses import JSON, given_options, parameter
-from orebody.cli.main import PROJECT_COMMANDS
+from orebody.cli.analyses import IN_PROJECT, JSON, given_options, locate, parameter
+from orebody.cli.main import OTHER_COMMANDS
 from orebody.cli.run import deliver
-from orebody.project.project import Project
 
+if TYPE_CHECKING:
+    from orebody.project.project import Project
+
+_READING = [parameter(option) for option in READ_OPTIONS.described()]
 _PROJECT = click.Option(
     ["-p", "--project"],
     default=".",
     metavar="DIR",
     help="The project's folder. [default: this one]",
 )
+
+
+def _project(folder: str) -> "Project":
+    from orebody.project.project import Project
+
+    return Project(folder)
 
 
 def _command(
@@ -31,7 +40,7 @@ def _command(
             name,
             callback=callback,
             params=[*params, JSON],
-            help=PROJECT_COMMANDS[name],
+            help=OTHER_COMMANDS[name],
             epilog=f"\b\nExample: {example}",
         )
 
@@ -42,16 +51,16 @@ def _command(
     "orebody init sales.csv -p shop",
     click.Argument(["sources"], nargs=-1, required=True, type=click.Path()),
     _PROJECT,
-    *map(parameter, Options(Project.init).described()),
+    *_READING,
 )
 def init(sources: tuple[str, ...], project: str, as_json: bool, **values: Any) -> None:
     options = given_options(values)
-    deliver(lambda: Project(project).init(*sources, **options), as_json)
+    deliver(lambda: _project(project).init(*sources, **options), as_json)
 
 
 @_command("orebody build -p shop", _PROJECT)
 def build(project: str, as_json: bool) -> None:
-    deliver(Project(project).build, as_json)
+    deliver(lambda: _project(project).build(), as_json)
 
 
 @_command(
@@ -64,7 +73,7 @@ def build(project: str, as_json: bool) -> None:
 )
 def sql(query: str, project: str, out: str | None, as_json: bool) -> None:
     def work() -> Result:
-        result = Project(project).sql(query)
+        result = _project(project).sql(query)
         if out is not None:
             result.save(out)
         return result
@@ -90,3 +99,18 @@ def demo(folder: str, serve: bool, as_json: bool, **values: Any) -> None:
     deliver(lambda: demo(folder, **options), as_json, str(report))
     if serve:
         webbrowser.open(report.resolve().as_uri())
+
+
+@_command(
+    "orebody convert sales.xlsx sales.parquet",
+    click.Argument(["data"], type=click.Path(allow_dash=True)),
+    click.Argument(["out"], type=click.Path()),
+    click.Option(["--where"], multiple=True, metavar="FILTER", help="Keep only these rows."),
+    *_READING,
+    IN_PROJECT,
+)
+def convert(data: str, out: str, project: str | None, as_json: bool, **values: Any) -> None:
+    from orebody.analysis.convert import convert
+
+    options = given_options(values)
+    deliver(lambda: convert(locate(data, project), out, **options), as_json, out)

@@ -11,22 +11,27 @@ import polars as pl
 import xlsxwriter
 
 from orebody.core.errors import LimitError
+from orebody.core.files import replacing
 from orebody.core.names import distinct_names
 from orebody.core.progress import step
 from orebody.core.words import Format, label, quoted
-from orebody.table.write import Formats, Tables, flattened
+from orebody.table.values import flattened
+from orebody.table.writers import Formats, Tables
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
 _FIRST_DAY = date(1900, 3, 1)  # Excel's calendar is a day out before this
 _MOST_DIGITS = 15
 
 
-def write_workbook(path: Path, tables: Tables, formats: Formats) -> None:
+def write(path: Path, tables: Tables, formats: Formats) -> None:
     frames = [_checked(name, flattened(frame)) for name, frame in tables.items()]
     titles = distinct_names(
         re.sub(r"[][:*?/\\']", " ", name).strip()[:27] or "Sheet" for name in tables
     )
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+    with (
+        replacing(path) as scratch,
+        xlsxwriter.Workbook(scratch, {"constant_memory": True}) as book,
+    ):
         for title, frame in zip(titles, frames, strict=True):
             _write_sheet(book, book.add_worksheet(title), frame, formats)
 
@@ -65,7 +70,7 @@ def _number_format(column: pl.Series, shown: Format | None) -> str:
         day, clock = "yyyy-mm-dd", "hh:mm:ss"
         return day if dtype == pl.Date else clock if dtype == pl.Time else f"{day} {clock}"
     if not dtype.is_numeric() or shown is None:
-        return "General"
+        return "0" if dtype.is_integer() else "General"  # General shows long integers as 1E+11
     if shown.style == "plain":
         return "0" if dtype.is_integer() else "General"
     decimals = shown.decimals(column.drop_nulls().head(1000))

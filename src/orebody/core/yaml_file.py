@@ -1,0 +1,88 @@
+"""A YAML file that people edit, whose mistakes are reported with their line."""
+
+import io
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from orebody.core.errors import InputError, SettingError
+from orebody.core.names import suggest
+from orebody.core.words import quoted
+
+
+class YamlFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.content: Any = YAML().load(path)
+        except MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            raise InputError(f"{path}, line {mark.line + 1}: {error.problem}.") from None
+        except (YAMLError, RecursionError, OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot read {path}: {getattr(error, 'strerror', None) or error}"
+            ) from None
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Gives a mistaken setting the line that it is on."""
+        try:
+            yield
+        except SettingError as error:
+            raise InputError(f"{self.path}, line {self._line(error.keys)}: {error}") from None
+
+    def _line(self, keys: Sequence[str | int]) -> int:
+        node, line = self.content, 0
+        for key in keys:
+            if not isinstance(node, CommentedMap | CommentedSeq) or key not in (node.lc.data or ()):
+                break
+            line, node = node.lc.data[key][0], node[key]
+        return line + 1
+
+
+def first_problem(error: Any) -> Any:
+    """Of Pydantic's errors, the likeliest cause: a misspelled key is also a missing one."""
+    return max(error.errors(), key=lambda each: each["type"] == "extra_forbidden")
+
+
+def explained(problem: Any, known: Collection[str], *above: str | int) -> SettingError:
+    """One of Pydantic's errors in plain words. `known` are the settings allowed where it is."""
+    keys = [*above, *problem["loc"]]
+    names = [key for key in keys if isinstance(key, str)]
+    if problem["type"] == "extra_forbidden":
+        message = f"There is no setting {quoted(names[-1])} here. {suggest(names[-1], known)}"
+    elif problem["type"] == "missing":
+        message = (
+            f"{quoted(names[-2]) if len(names) > 1 else 'The file'} needs {quoted(names[-1])}."
+        )
+    else:
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        message = f"In {quoted(names[-1])}: {reason.split(' or instance of')[0]}."
+    return SettingError(message, *keys)
+
+
+def styled(value: Any, flow_from: int) -> Any:
+    """The value for `to_text`. From that depth on, an innermost list or mapping is one line."""
+    if not isinstance(value, dict | list):
+        return value
+    if isinstance(value, dict):
+        node: Any = CommentedMap({key: styled(item, flow_from - 1) for key, item in value.items()})
+    else:
+        node = CommentedSeq(styled(item, flow_from - 1) for item in value)
+    items = value.values() if isinstance(value, dict) else value
+    if flow_from <= 0 and not any(isinstance(item, dict) for item in items):
+        node.fa.set_flow_style()
+    return node
+
+
+def to_text(document: Any) -> str:
+    yaml = YAML()
+    yaml.width = 1000
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(document, text := io.StringIO())
+    return text.getvalue()

@@ -1,0 +1,52 @@
+"""Supervised binning by entropy, stopped by minimum description length (Fayyad and Irani, 1993)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orebody.core.errors import LimitError
+from orebody.table.dictionary import Dictionary
+
+_MOST_CLASSES = 50
+
+
+def supervised_cuts(values: NDArray[Any], classes: Dictionary) -> list[float]:
+    """The cuts that separate the classes by more than it costs to describe them."""
+    kinds = len(classes.members)
+    if kinds > _MOST_CLASSES:
+        raise LimitError(
+            f"The target has {kinds:,} classes; supervised bins take up to {_MOST_CLASSES}."
+        )
+    known = np.isfinite(values) & (classes.codes < kinds)
+    distinct, place = np.unique(values[known], return_inverse=True)
+    counts = np.bincount(place * kinds + classes.codes[known], minlength=len(distinct) * kinds)
+    running = np.vstack([np.zeros(kinds), counts.reshape(len(distinct), kinds).cumsum(axis=0)])
+    cuts, waiting = [], [(0, len(distinct))]
+    while waiting:
+        start, stop = waiting.pop()
+        if stop - start < 2:
+            continue
+        whole, left = running[stop] - running[start], running[start + 1 : stop] - running[start]
+        best = int((_bits(left) + _bits(whole - left)).argmin())
+        if _is_worth_it(whole, left[best], whole - left[best]):
+            cut = start + best + 1
+            cuts.append(float(distinct[cut - 1] / 2 + distinct[cut] / 2))
+            waiting += [(start, cut), (cut, stop)]
+    return sorted(cuts)
+
+
+def _bits(counts: NDArray[Any]) -> Any:
+    """Entropy times rows."""
+    rows = counts.sum(axis=-1)
+    return rows * np.log2(rows) - (counts * np.log2(np.maximum(counts, 1))).sum(axis=-1)
+
+
+def _is_worth_it(whole: NDArray[Any], left: NDArray[Any], right: NDArray[Any]) -> bool:
+    def weight(counts: NDArray[Any]) -> Any:
+        return np.count_nonzero(counts) * _bits(counts) / counts.sum()
+
+    cost = math.log2(whole.sum() - 1) + math.log2(3 ** int(np.count_nonzero(whole)) - 2)
+    cost -= weight(whole) - weight(left) - weight(right)
+    return bool(_bits(whole) - _bits(left) - _bits(right) > max(cost, 1e-9))

@@ -1,0 +1,78 @@
+"""What the databases share: choosing the rows to read, hiding passwords, and reading only once."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from urllib.parse import parse_qs, unquote
+
+import polars as pl
+
+from orebody.core.errors import InputError
+from orebody.core.files import scratch_folder
+from orebody.core.names import resolve
+from orebody.core.words import listing, quoted
+from orebody.table.options import ReadOptions
+
+BATCH_ROWS = 100_000
+
+
+def chosen_table(
+    sizes: Mapping[str, Callable[[], int]], options: ReadOptions, place: str, notes: dict[str, str]
+) -> str:
+    """The table that was asked for, or else the one with the most cells."""
+    if (asked := options.get("table") or options.get("sheet")) is not None:
+        return resolve(asked, sizes, "table", place)
+    if not sizes:
+        raise InputError(f"{place} has no tables, and so no rows.")
+    if len(sizes) == 1:
+        return next(iter(sizes))
+    largest = max(sizes, key=lambda name: sizes[name]())
+    others = listing((quoted(name) for name in sizes if name != largest), most=12, joiner="or")
+    notes["table"] = (
+        f"Read {quoted(largest)}, the largest table of {place}. --table can name {others}."
+    )
+    return largest
+
+
+def select_all(dialect: str, table: str, schema: str | None = None) -> str:
+    from sqlglot import exp
+
+    return exp.select("*").from_(exp.table_(table, schema, quoted=True)).sql(dialect)
+
+
+def public_name(url: str) -> str:
+    """The address without its user, password and parameters."""
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def failure(url: str, error: Exception) -> InputError:
+    """A driver's error, which may quote the address, without the password."""
+    text = " ".join(str(error).replace(url, public_name(url)).split())
+    secrets = [url.partition("://")[2].rpartition("@")[0].partition(":")[2]]
+    secrets += parse_qs(url.partition("?")[2]).get("password", [])
+    for secret in filter(None, secrets):
+        # An unescaped `@` or `/` makes a driver take part of the password for the host.
+        for part in (
+            secret,
+            unquote(secret),
+            *(re.split("[@/?#:]", secret) if re.search("[@/?#:]", secret) else ()),
+        ):
+            text = text.replace(part, "***") if part else text
+    return InputError(f"Cannot read {public_name(url)}: {text}")
+
+
+def missing_driver(extra: str) -> InputError:
+    return InputError(
+        f"This database needs a driver. Install Orebody with its extra: pip install '.[{extra}]'"
+    )
+
+
+def spooled(batches: Iterator[pl.DataFrame]) -> Callable[[], Iterator[pl.DataFrame]]:
+    """Keeps the batches on disk. Asked twice, a live database may give other rows."""
+    folder = scratch_folder()
+    count = 0
+    for batch in batches:
+        batch.write_parquet(Path(folder.name, str(count)), compression="lz4", statistics=False)
+        count += 1
+    return lambda: (pl.read_parquet(Path(folder.name, str(at)), glob=False) for at in range(count))

@@ -1,0 +1,110 @@
+"""PostgreSQL through ADBC, in a read-only transaction."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from orebody.core.errors import InputError
+from orebody.core.names import distinct_names
+from orebody.core.progress import on_cancel, step
+from orebody.table.formats.database import (
+    chosen_table,
+    failure,
+    missing_driver,
+    public_name,
+    select_all,
+    spooled,
+)
+from orebody.table.formats.sheet import Sheet, column_name
+from orebody.table.options import ReadOptions
+
+_TABLES = """
+SELECT c.relname::text, n.nspname::text, pg_table_is_visible(c.oid), pg_relation_size(c.oid)
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+  AND n.nspname !~ '^(pg_|information_schema$)' AND has_table_privilege(c.oid, 'SELECT')
+ORDER BY 2, 1
+"""
+# ADBC gives `money` as cents and many other types as raw bytes, so the rest are fetched as text.
+_NATIVE = {"boolean", "smallint", "integer", "bigint", "real", "double precision", "date"}
+_NATIVE |= {
+    "timestamp without time zone",
+    "timestamp with time zone",
+    "text[]",
+    "integer[]",
+    "bigint[]",
+}
+_EXACT = ("numeric", "money")
+
+
+def open_sheet(url: str, options: ReadOptions) -> Sheet:
+    try:
+        from adbc_driver_postgresql import dbapi
+    except ImportError:
+        raise missing_driver("postgres") from None
+    place = public_name(url)
+    notes: dict[str, str] = {}
+    try:
+        with (
+            dbapi.connect(url) as connection,
+            connection.cursor() as cursor,
+            step(f"Reading {place}") as progress,
+        ):
+            cursor.execute("SET TRANSACTION READ ONLY")
+            query = options.get("sql") or _table_query(cursor, options, place, notes)
+            query, names, exact = _with_casts(cursor, query.strip().rstrip(";"))
+
+            def batches() -> Iterator[pl.DataFrame]:
+                reader = cursor.execute(query).fetch_record_batch()
+                yield pl.DataFrame(reader.schema.empty_table().rename_columns(names))
+                for batch in reader:
+                    yield pl.DataFrame(batch.rename_columns(names))
+                    progress.advance()
+
+            with on_cancel(cursor.adbc_cancel):
+                return Sheet(place, spooled(batches()), untyped=exact, notes=notes)
+    except (dbapi.Error, OSError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise failure(url, error) from None
+
+
+def _table_query(cursor: Any, options: ReadOptions, place: str, notes: dict[str, str]) -> str:
+    found = cursor.execute(_TABLES).fetchall()
+    tables = {
+        name if visible else f"{schema}.{name}": (schema, name, size)
+        for name, schema, visible, size in found
+    }
+    if options.get("table"):
+        tables |= {f"{schema}.{name}": (schema, name, size) for name, schema, _, size in found}
+    chosen = chosen_table(
+        {key: partial(int, each[2]) for key, each in tables.items()}, options, place, notes
+    )
+    schema, name, _ = tables[chosen]
+    return select_all("postgres", name, schema)
+
+
+def _with_casts(cursor: Any, query: str) -> tuple[str, list[str], frozenset[str]]:
+    """The query with each column in a type that arrives intact; all names; the decimals' names."""
+    described = cursor.execute(f"SELECT * FROM ({query}\n) AS q LIMIT 0").description
+    cursor.fetchall()
+    names = distinct_names(column_name(each[0], at) for at, each in enumerate(described, 1))
+    columns = [f"c{at}" for at in range(len(names))]
+    source = f"({query}\n) AS q ({', '.join(columns)})"
+    asking = ", ".join(f"pg_typeof({column})::text AS {column}" for column in columns)
+    types = cursor.execute(
+        f"SELECT {asking} FROM (SELECT 1) AS one LEFT JOIN (SELECT * FROM {source} LIMIT 0) AS "
+        "none ON true"
+    ).fetchall()[0]
+    picked = [
+        column
+        if kind in _NATIVE
+        else f"{column}::numeric::text"
+        if kind in _EXACT
+        else f"{column}::text"
+        for column, kind in zip(columns, types, strict=True)
+    ]
+    exact = frozenset(name for name, kind in zip(names, types, strict=True) if kind in _EXACT)
+    return f"SELECT {', '.join(picked)} FROM {source}", names, exact

@@ -1,0 +1,105 @@
+"""SQLite files, opened read-only. A column may hold any mix of types."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from orebody.core.errors import InputError
+from orebody.core.names import distinct_names
+from orebody.core.progress import on_cancel, step
+from orebody.table.formats.database import BATCH_ROWS, chosen_table, select_all, spooled
+from orebody.table.formats.sheet import Sheet, as_text, column_name
+from orebody.table.options import ReadOptions
+
+_TABLES = """
+SELECT name, type FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'
+"""
+_READING = (
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with (
+            closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database,
+            on_cancel(database.interrupt),
+        ):
+            yield database
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot read {path.name}: {error}.") from error
+
+
+def table_names(path: Path) -> list[str]:
+    with _opened(path) as database:
+        return [name for name, kind in database.execute(_TABLES) if kind == "table"]
+
+
+def open_sheet(path: Path, options: ReadOptions) -> Sheet:
+    notes: dict[str, str] = {}
+    with _opened(path) as database, step(f"Reading {path.name}") as progress:
+        query, flags = options.get("sql"), set()
+        if query is None:
+            sizes = {
+                name: partial(_cells, database, name) if kind == "table" else int
+                for name, kind in database.execute(_TABLES)
+            }
+            table = chosen_table(sizes, options, path.name, notes)
+            query = select_all("sqlite", table)
+            declared = database.execute("SELECT type FROM pragma_table_info(?)", [table])
+            flags = {at for at, (kind,) in enumerate(declared) if kind.upper().startswith("BOOL")}
+        # Even a read-only connection could otherwise ATTACH or VACUUM INTO another file.
+        database.set_authorizer(
+            lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+        )
+        cursor = database.execute(query)
+        names = distinct_names(
+            column_name(each[0], at) for at, each in enumerate(cursor.description or (), 1)
+        )
+        untyped: set[str] = set()
+
+        def batches() -> Iterator[pl.DataFrame]:
+            while True:
+                rows = cursor.fetchmany(BATCH_ROWS)
+                by_column = zip(*rows, strict=True) if rows else [()] * len(names)
+                yield pl.DataFrame(
+                    [
+                        _column(name, values, at in flags, untyped)
+                        for at, (name, values) in enumerate(zip(names, by_column, strict=True))
+                    ]
+                )
+                progress.advance()
+                if len(rows) < BATCH_ROWS:
+                    return
+
+        return Sheet(path.name, spooled(batches()), untyped=frozenset(untyped), notes=notes)
+
+
+def _cells(database: sqlite3.Connection, table: str) -> int:
+    rows = select_all("sqlite", table)
+    width = len(database.execute(f"{rows} LIMIT 0").description)
+    return int(database.execute(f"SELECT count(*) FROM ({rows})").fetchone()[0]) * width
+
+
+def _column(name: str, values: tuple[object, ...], is_flag: bool, untyped: set[str]) -> pl.Series:
+    """The values as text. A column with any number, or that starts with a date, is judged later."""
+    types = set(map(type, values)) - {type(None)}
+    if is_flag and set(values) <= {0, 1, None}:
+        untyped.add(name)
+        return pl.Series(name, values, pl.Int8).cast(pl.Boolean).cast(pl.String)
+    first = next((value for value in values if value is not None), "")
+    if types & {int, float} or (isinstance(first, str) and _ISO_DATE.match(first)):
+        untyped.add(name)
+    if types in ({int}, {float}, {str}):
+        return pl.Series(name, values).cast(pl.String)
+    return as_text(name, values)

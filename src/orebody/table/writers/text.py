@@ -1,0 +1,66 @@
+"""CSV, TSV, JSON and JSON Lines, gzipped if the name ends in `.gz`."""
+
+import gzip
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from orebody.core.files import replacing
+from orebody.core.progress import step
+from orebody.table.sources import suffix_of
+from orebody.table.values import flattened, iso, json_lines
+from orebody.table.writers import Formats, Tables
+
+# Cells that a spreadsheet would run. One that already has apostrophes gains one, so that reading,
+# which takes one off, gives back exactly what was written.
+_FORMULA = r"^(\s*'*[=+\-@])"
+_BATCH_CELLS = 2_000_000
+
+
+def write(path: Path, tables: Tables, _formats: Formats) -> None:
+    frame, suffix = next(iter(tables.values())), suffix_of(path)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        packed = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else file as stream:
+            for text in (
+                _delimited(frame, suffix) if suffix.endswith("sv") else _json(frame, suffix)
+            ):
+                stream.write(text.encode())
+
+
+def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    with step("Writing", frame.height) as progress:
+        for batch in frame.iter_slices(_BATCH_CELLS // max(frame.width, 1)):
+            yield batch
+            progress.advance(batch.height)
+
+
+def _delimited(frame: pl.DataFrame, suffix: str) -> Iterator[str]:
+    def inert(text: pl.Series) -> pl.Series:
+        return text.str.replace(_FORMULA, "'$1") if text.str.contains(_FORMULA).any() else text
+
+    separator = "\t" if suffix == ".tsv" else ","
+    names = inert(pl.Series(frame.columns, dtype=pl.String))
+    yield pl.DataFrame(schema=dict.fromkeys(names, pl.String)).write_csv(separator=separator)
+    for batch in map(flattened, _batches(frame)):
+        cells = pl.DataFrame(
+            [inert(each) if each.dtype == pl.String else iso(each) for each in batch]
+        )
+        # Alone on its line, an unquoted separator would split the cell, and a blank be no row.
+        lone = batch.width == 1 and (cells.dtypes[0] == pl.String or cells.to_series().has_nulls())
+        if lone:
+            cells = cells.cast(pl.String).fill_null("")
+        yield cells.write_csv(
+            separator=separator, include_header=False, quote_style="always" if lone else "necessary"
+        )
+
+
+def _json(frame: pl.DataFrame, suffix: str) -> Iterator[str]:
+    if suffix != ".json":
+        yield from map(json_lines, _batches(frame))
+        return
+    yield "["
+    for at, batch in enumerate(_batches(frame)):
+        yield (",\n" if at else "\n") + json_lines(batch)[:-1].replace("\n", ",\n")
+    yield "\n]\n"

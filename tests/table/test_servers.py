@@ -1,0 +1,201 @@
+"""Real PostgreSQL and MariaDB servers, which these tests start on loopback and stop again."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pymysql
+import pytest
+from adbc_driver_postgresql import dbapi
+
+import orebody as ob
+from tests.support import cells, program
+
+PASSWORD = "s3cret"
+ROWS = 250_000
+
+
+@contextmanager
+def server(set_up, start, connect):
+    """Yields the port of a new server and a connection to it. Neither program runs as root."""
+    user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        Path(folder, "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+        quietly = {
+            "cwd": folder,
+            "user": user,
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.DEVNULL,
+        }
+        subprocess.run(set_up(folder), check=True, **quietly)
+        with subprocess.Popen(start(folder, port), **quietly) as process:
+            try:
+                for _ in range(300):
+                    try:
+                        connection = connect(folder, port)
+                        break
+                    except (dbapi.Error, pymysql.MySQLError):
+                        time.sleep(0.1)
+                with connection:
+                    yield port, connection
+            finally:
+                process.terminate()
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    initdb, binary = program("initdb", "postgresql"), program("postgres", "postgresql")
+    url = f"postgresql://analyst:{PASSWORD}@127.0.0.1:{{}}/postgres"
+    with server(
+        lambda folder: [
+            initdb,
+            "-D",
+            "data",
+            "-U",
+            "analyst",
+            "--pwfile=password",
+            "-A",
+            "scram-sha-256",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "-N",
+        ],
+        lambda folder, port: [
+            binary,
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(port),
+            "-k",
+            folder,
+        ],
+        lambda folder, port: dbapi.connect(url.format(port), autocommit=True),
+    ) as (port, connection):
+        with connection.cursor() as cursor:
+            for statement in (
+                'CREATE TABLE "Odd Things" (zip text, price numeric(10, 2), fee money, at '
+                "timestamptz, born date, id uuid, tags text[], doc jsonb, wait interval)",
+                """INSERT INTO "Odd Things" VALUES ('10115', 1.10, 12.34, '2025-03-30 02:30+02',
+                   '2000-02-29', '00000000-0000-0000-0000-00000000002a', '{a,b}',
+                   '{"k": 1}', '2 days')""",
+                'INSERT INTO "Odd Things" DEFAULT VALUES',
+                f"CREATE TABLE sales AS SELECT n, CASE n WHEN {ROWS} THEN 2.4 ELSE 1 END AS "
+                f"amount, repeat('x', 100) AS pad FROM generate_series(1, {ROWS}) AS n",
+                "CREATE SCHEMA archive",
+                "CREATE TABLE archive.sales (n integer)",
+            ):
+                cursor.execute(statement)
+        yield url.format(port)
+
+
+@pytest.fixture(scope="module")
+def mariadb():
+    install, binary = (
+        program("mariadb-install-db", "mariadb-server"),
+        program("mariadbd", "mariadb-server"),
+    )
+    with server(
+        lambda folder: [
+            install,
+            "--no-defaults",
+            f"--datadir={folder}/data",
+            "--auth-root-authentication-method=normal",
+            "--skip-test-db",
+        ],
+        lambda folder, port: [
+            binary,
+            "--no-defaults",
+            f"--datadir={folder}/data",
+            "--bind-address=127.0.0.1",
+            f"--port={port}",
+            f"--socket={folder}/socket",
+            "--skip-name-resolve",
+        ],
+        lambda folder, port: pymysql.connect(
+            unix_socket=f"{folder}/socket", user="root", autocommit=True
+        ),
+    ) as (port, connection):
+        for statement in (
+            "CREATE DATABASE shop CHARACTER SET utf8mb4",
+            "USE shop",
+            f"GRANT ALL ON shop.* TO analyst@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'",
+            "CREATE TABLE `Odd Things` (zip text, price decimal(10, 3), big bigint unsigned, at "
+            "datetime, born date, note text, raw blob)",
+            "INSERT INTO `Odd Things` VALUES ('10115', 1.234, 18446744073709551615, '2025-03-30 "
+            "02:30', '0000-00-00', 'é😀', x'ff00')",
+            "INSERT INTO `Odd Things` VALUES ()",
+            f"CREATE TABLE sales AS SELECT seq AS n, IF(seq = {ROWS}, 2.4e0, 1) AS amount FROM "
+            f"seq_1_to_{ROWS}",
+        ):
+            connection.cursor().execute(statement)
+        yield f"mysql://analyst:{PASSWORD}@127.0.0.1:{port}/shop"
+
+
+@pytest.fixture(params=["postgres", "mariadb"])
+def url(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_postgres_types_arrive_intact(postgres):
+    frame = ob.read(postgres, table="odd things")
+    assert frame.rows() == [
+        ("10115", 1.1, 12.34, datetime(2025, 3, 30, 0, 30, tzinfo=UTC), date(2000, 2, 29),
+         "00000000-0000-0000-0000-00000000002a", ["a", "b"], '{"k": 1}', "2 days"),
+        (None,) * 9,
+    ]  # fmt: skip
+    assert ob.read(postgres, table="archive.sales").shape == (0, 1)
+
+
+def test_mariadb_types_arrive_intact(mariadb):
+    assert ob.read(mariadb, table="odd things").rows() == [
+        ("10115", 1.234, "18446744073709551615", datetime(2025, 3, 30, 2, 30), None, "é😀", "ff00"),
+        (None,) * 7,
+    ]
+
+
+def test_many_batches_with_a_late_fraction(url):
+    result = ob.pivot(url, measure=["count", "distinct:n", "sum:amount"])
+    assert cells(result) == [(ROWS, ROWS, ROWS + 1.4)]
+    assert "the largest table" in result.notes[0]
+    assert PASSWORD not in result.to_json() + repr(result)
+
+
+def test_a_query(url, command, tmp_path):
+    query = "SELECT n, n, '100%' AS share FROM sales WHERE n < 3 ORDER BY 1 DESC;"
+    command("convert", url, tmp_path / "out.csv", "--sql", query)
+    assert (tmp_path / "out.csv").read_text() == "n,n_2,share\n2,2,100%\n1,1,100%\n"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM sales",
+        "DROP TABLE sales",
+        "SELECT 1) AS a; COMMIT; DELETE FROM sales; SELECT * FROM (SELECT 1",
+    ],
+)
+def test_a_query_can_only_read(url, query):
+    with pytest.raises(ob.InputError):
+        ob.read(url, sql=query)
+    assert ob.read(url, sql="SELECT count(*) FROM sales").item() == ROWS
+
+
+def test_errors_name_the_cause_and_never_the_password(url, command):
+    assert "Did you mean 'sales'" in command("profile", url, "--table", "sails", status=2)
+    message = command("profile", url.replace(PASSWORD, "wr0ng%40word"), status=2)
+    assert "authentication failed" in message or "Access denied" in message
+    assert "wr0ng" not in message
