@@ -113,6 +113,12 @@ def test_members_sort_in_their_own_order(write):
     path = write("size,n / large,10 / small,9 / medium,100")
     assert [row[0] for row in cells(ob.pivot(path, rows="size"))] == ["small", "medium", "large"]
     assert [row[0] for row in cells(ob.pivot(path, rows="n"))] == [9, 10, 100]
+    assert cells(ob.pivot(path, rows="n", kind={"n": "category"}))[0] == ("9", 1)
+
+
+def test_columns_that_differ_only_in_case_are_not_confused():
+    frame = pl.DataFrame({"x": [1, 1], "X": [5, 7]})
+    assert cells(ob.pivot(frame, rows="x", measure="sum:X_2")) == [(1, 12)]
 
 
 def test_names_that_collide_are_kept_apart():

@@ -130,6 +130,12 @@ def test_an_item_twice_in_a_basket_counts_once(write, content):
     assert found_rules(write(content), min_count=1)[("tea",), ("jam",)] == (1, 0.5, 0.75)
 
 
+@pytest.mark.parametrize("title", ["Baskets in May,,\n,,\n", "# Exported: today\n"])
+def test_a_title_is_no_basket(write, title):
+    path = write(title + (EXAMPLES / "grocery.basket").read_text())
+    assert ob.itemsets(path, min_count=1).metrics["baskets"] == 12
+
+
 def test_a_threshold_is_inclusive_and_exact():
     assert ("a",) in found_itemsets(lists([["a"]] * 7 + [["b"]] * 93), min_support=0.07)
 

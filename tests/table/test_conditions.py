@@ -61,6 +61,7 @@ def test_filters_agree_between_a_table_and_a_pivot(where, kept):
         ("sold=03/04/2025", "Write it like 2025-03-30"),
         ("team>5", "does not hold numbers"),
         ("team.year=2025", "does not hold dates"),
+        ("n.year=2025", "serial numbers"),
     ],
 )
 def test_a_bad_filter_is_explained(where, message):

@@ -113,8 +113,16 @@ def scatter(
         alt.Chart(data(frame), width=WIDTH, height=300)
         .mark_circle(size=70, opacity=0.85)
         .encode(
-            x=alt.X("x:Q", axis=number_axis(formats.get(x.name, NUMBER), x.name, 8)),
-            y=alt.Y("y:Q", axis=number_axis(formats.get(y.name, NUMBER), y.name)),
+            x=alt.X(
+                "x:Q",
+                scale=alt.Scale(zero=False),
+                axis=number_axis(formats.get(x.name, NUMBER), x.name, 8),
+            ),
+            y=alt.Y(
+                "y:Q",
+                scale=alt.Scale(zero=False),
+                axis=number_axis(formats.get(y.name, NUMBER), y.name),
+            ),
             color=alt.Color(
                 "shade:Q", title=shade.name, scale=alt.Scale(range=[MUTED, BLUE, "#06304d"])
             ).legend(orient="right"),

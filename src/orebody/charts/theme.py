@@ -53,14 +53,16 @@ def data(frame: pl.DataFrame) -> alt.InlineData:
     return alt.InlineData(values=plain.to_dicts())
 
 
-def labels_of(values: pl.Series, most: int = 48) -> pl.Series:
+def labels_of(values: pl.Series, most: int = 64) -> pl.Series:
     texts = [shortened(" ".join(label(value).split()), most) for value in values.to_list()]
     return pl.Series(texts, dtype=pl.String)
 
 
 def themed(chart: Any, title: str = "", subtitle: str = "") -> Chart:
-    if title or subtitle:
+    if title:
         chart = chart.properties(title=alt.Title(title, subtitle=subtitle or alt.Undefined))
+    elif subtitle:  # Vega draws no subtitle without a title
+        chart = chart.properties(title=alt.Title(subtitle, color=SOFT, fontWeight="normal"))
     finished: Chart = chart.properties(config=_CONFIG)
     return finished
 

@@ -36,7 +36,7 @@ def draw_tree(
 ) -> Chart:
     """The tree with branches as thick as their share of rows, and a bar of classes at each leaf."""
     levels = list(root.levels())
-    room = max(18, 104 // max(1, len(levels)))
+    room = max(20, 104 // max(1, len(levels)))
     edges = [8.0]
     for level in levels:
         longest = max(len(line) for branch in level for line in _wrapped(branch.condition, room))
@@ -59,7 +59,9 @@ def draw_tree(
             thickness = 1 + 7 * child.weight
             links.append({"x": x, "y": middle, "x2": x, "y2": y, "size": thickness})
             links.append({"x": x, "y": y, "x2": end, "y2": y, "size": thickness})
-            for up, line in enumerate(reversed(_wrapped(child.condition, room))):
+            # A leaf's line runs on to the last column, and its words may follow it.
+            free = room if child.children else max(room, int((end - x - 26) / _CHARACTER))
+            for up, line in enumerate(reversed(_wrapped(child.condition, free))):
                 texts.append({"x": x + 9, "y": y - thickness / 2 - 8 - 12 * up, "text": line})
         return middle
 
@@ -109,4 +111,4 @@ def draw_tree(
 
 
 def _wrapped(text: str, room: int) -> list[str]:
-    return textwrap.wrap(text, room, max_lines=3, placeholder="…") or [""]
+    return textwrap.wrap(text, room, max_lines=3, placeholder="…", break_long_words=False) or [""]

@@ -6,6 +6,7 @@ when two threads enter it.
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
@@ -25,6 +26,8 @@ from orebody.core.progress import step
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 Array = NDArray[Any]
+
+_COMPILING = "Compiling, once"
 
 
 def kernel(function: Function) -> Function:
@@ -65,12 +68,15 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Shows a step while Numba compiles. Its global lock makes these calls nest in one thread."""
 
     def __init__(self) -> None:
-        self._depth = 0
+        self._depth, self._has_told = 0, False
         self._open = ExitStack()
 
     def on_start(self, _: object) -> None:
         if self._depth == 0:
-            self._open.enter_context(step("Compiling, once"))
+            self._open.enter_context(step(_COMPILING))
+            if hasattr(sys, "ps1") and not self._has_told:  # a prompt or a notebook draws no steps
+                self._has_told = True
+                print(f"{_COMPILING}…", file=sys.stderr)
         self._depth += 1
 
     def on_end(self, _: object) -> None:

@@ -1,11 +1,11 @@
 """The one thread pool. Kernels and Polars release the GIL, so threads use every core."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 from typing import TypeVar
 
 from orebody.core.progress import stop_if_cancelled
@@ -65,6 +65,24 @@ def run_each(
         if not helper.cancel():
             helper.result()
     return [outcomes[index] for index in range(len(queue))]
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on the pool while the caller works on the one before."""
+    context = copy_context()
+
+    def fetch() -> list[Item]:
+        return context.run(list, islice(items, 1))
+
+    ready = fetch()
+    while ready:
+        coming = _executor().submit(fetch)
+        try:
+            yield ready[0]
+        finally:
+            was_waiting = coming.cancel()
+            wait([] if was_waiting else [coming])
+        ready = fetch() if was_waiting else coming.result()
 
 
 def spans(size: int, smallest: int = 50_000) -> list[tuple[int, int]]:

@@ -43,9 +43,9 @@ class Format:
         return 2 if largest >= 1 else min(2 - math.floor(math.log10(largest)), 12)
 
     def __call__(self, value: Number, decimals: int | None = None) -> str:
-        if not math.isfinite(value):
-            return "" if math.isnan(value) else "∞" if value > 0 else "-∞"
-        if self.style == "plain":
+        if math.isnan(value):
+            return ""
+        if self.style == "plain" or math.isinf(value):
             return exact(value, grouped=False)
         if decimals is None:
             decimals = self.decimals([value])
@@ -70,7 +70,7 @@ STRENGTH = Format(places=3)  # for measures that run from -1 to 1
 
 def exact(value: Number, grouped: bool = True) -> str:
     """A number with all its digits and no needless ones: `1,850`, `0.125`."""
-    return format(value, "," if grouped else "").removesuffix(".0")
+    return format(value, "," if grouped else "").removesuffix(".0").replace("inf", "∞")
 
 
 def p_text(p_value: float) -> str:

@@ -50,6 +50,15 @@ class Cells:
                 few and natural_order(members.unique().drop_nulls().to_list(), fewest=2)
             ):
                 members = members.cast(pl.Enum(order), strict=False)
+            elif (
+                level.type == "text"
+                and not level.grain
+                and members.str.contains(r"^\d{1,18}$").all()
+            ):
+                keys += [
+                    self.summed[level.name],
+                    members.cast(pl.Int64),
+                ]  # 9 before 10; then 007, 7
             keys += [self.summed[level.name], members]
         return pl.DataFrame([key.alias(str(at)) for at, key in enumerate(keys)])
 

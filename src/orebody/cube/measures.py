@@ -88,13 +88,10 @@ def _compile(
     else:
         values = compile_expression(text, star.levels, column)
         if function in _ARITHMETIC:
-            _require_summable(
-                star, reads, is_bare=len(reads) == 1 and not values.find(exp.Predicate, exp.Case)
-            )
-            if len(reads) == 1 and reads[0].type == "text" and not values.find(exp.Predicate):
-                values = sql.cast(
-                    values, "double"
-                )  # a column of blanks, which gave no sign of its kind
+            is_bare = len(reads) == 1 and not values.find(exp.Predicate, exp.Func)
+            _require_summable(star, reads, is_bare)
+            if is_bare and reads[0].type not in ("integer", "number"):
+                values = sql.cast(exp.null(), "double")  # all blank, or it would have been refused
         tree = sql.aggregated(function, values)
 
     inherited = next((each for each in formats if each.style in ("currency", "percent")), NUMBER)

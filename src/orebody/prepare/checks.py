@@ -186,7 +186,7 @@ def _odd_numbers(values: pl.Series) -> Iterator[Flaw]:
             yield Flaw(
                 "placeholder",
                 [name],
-                f"{where.replace('inf in', 'infinity in')}, which probably stands for a blank.",
+                f"{where}, which probably stands for a blank.",
                 (mapped,),
             )
         elif gap > _FAR * span:

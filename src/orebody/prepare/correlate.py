@@ -81,7 +81,11 @@ def correlate(
     involved = pairs.select(
         pl.concat_list("first", "second").explode().unique(maintain_order=True)
     ).to_series()
-    numbers = [name for name in involved if not variables[name].members][:_MOST_IN_SCATTER]
+    numbers = [name for name in involved if not variables[name].members]
+    # A column of two or three values draws only stripes, so the others come first.
+    numbers = sorted(numbers, key=lambda name: table.frame[name].head(1000).n_unique() <= 3)[
+        :_MOST_IN_SCATTER
+    ]
     charts = (
         {"strengths": lambda: _bars(pairs)}
         if target is not None

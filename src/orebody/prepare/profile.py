@@ -181,7 +181,7 @@ def _findings(table: Table, columns: list[dict[str, Any]], problems: list[Flaw])
     gaps = sorted((c for c in columns if c["missing"]), key=lambda column: -column["missing"])
     shares = (f"{c['name']} ({c['missing']:,}, or {PERCENT(c['missing'] / rows)})" for c in gaps)
     yield f"There are blanks in {listing(shares, most=4)}." if gaps else "No cell is blank."
-    details = [problem.detail for problem in problems if problem.kind != "blanks"]
+    details = [problem.detail for problem in problems if "blank" not in problem.kind]
     yield from details[:_MOST_TOLD]
     if len(details) > _MOST_TOLD:
         yield f"The table problems lists {len(details) - _MOST_TOLD:,} more such things."
@@ -257,6 +257,8 @@ def _panel(table: Table, name: str, most_bins: int = _BINS) -> tuple[list[str], 
         scaled = (positions - positions.min()) / max(np.ptp(positions), 1e-300) * bins
         heights = np.bincount(np.minimum(scaled.astype(int), bins - 1), minlength=bins)
         return [ends[0], *[""] * (bins - 2), ends[1]], heights.tolist(), True
-    counts = {label(value): count for value, count in _counts(values).head(5).rows()}
+    commonest = _counts(values).head(5)
+    commonest = commonest.sort("value") if values.dtype.is_numeric() else commonest
+    counts = {label(value): count for value, count in commonest.rows()}
     order = natural_order(list(counts)) or list(counts)
     return order, [counts[member] for member in order], False

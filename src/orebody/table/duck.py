@@ -20,6 +20,7 @@ from orebody.table import sql
 from orebody.table.values import flattened
 
 MEMORY_LIMIT = "1GB"  # past this DuckDB spills to disk
+MOST_CELLS = 200_000_000  # in the answer to a query that a user wrote
 
 Relation = pl.DataFrame | Sequence[Path]
 
@@ -96,7 +97,8 @@ class Duck:
 
     def fetch(self, query: sql.Node) -> pl.DataFrame:
         with self._cursor() as cursor:
-            return _fetch(cursor, to_text(query))
+            found: pl.DataFrame = cursor.sql(to_text(query)).pl()
+            return found
 
     def write_parquet(self, query: sql.Node, path: Path) -> int:
         """Writes the query's rows to one file, and returns how many there were."""
@@ -116,7 +118,14 @@ class Duck:
             statements = cursor.extract_statements(text)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
                 raise InputError("Only one query that reads, such as a SELECT, can be run here.")
-            return _fetch(cursor, text)
+            rows = cursor.sql(text)
+            most = MOST_CELLS // len(rows.columns)
+            found: pl.DataFrame = rows.limit(most + 1).pl()
+            if found.height > most:
+                raise LimitError(
+                    f"The query gives over {MOST_CELLS:,} cells. Add a LIMIT, or group the rows."
+                )
+            return found
 
     @contextmanager
     def _cursor(self, user_errors: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -140,8 +149,3 @@ class Duck:
                 ):
                     raise InputError(str(error).partition("\n")[0]) from error
                 raise
-
-
-def _fetch(cursor: duckdb.DuckDBPyConnection, text: str) -> pl.DataFrame:
-    frame: pl.DataFrame = cursor.sql(text).pl()
-    return frame

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
-from orebody.core.errors import InputError
-from orebody.core.names import find, resolve
+from orebody.core.errors import InputError, LimitError
+from orebody.core.names import distinct_names, find, resolve
 from orebody.core.words import listing, quoted
 from orebody.table.cells.column import Decision
-from orebody.table.cells.totals import Sum, is_total_row, sums_of
+from orebody.table.cells.totals import Sum, calls_itself_total, is_total_row, sums_of
 from orebody.table.cells.typist import Typist
-from orebody.table.formats.sheet import Sheet
+from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_name
 from orebody.table.kinds import Kind
 from orebody.table.options import ReadOptions
 from orebody.table.table import Column
@@ -70,6 +71,11 @@ class _Scan:
                 )
             else:
                 self._type(key, row)
+                if calls_itself_total(row):
+                    sheet.notes["total"] = (
+                        f"The last row of {sheet.name} is called a total but is not the sum of the "
+                        "rows above, so it was kept."
+                    )
         self._retype_stale()
 
         first = self.sheets[0]
@@ -86,7 +92,7 @@ class _Scan:
         """A sheet's batches, with the last row of a hand-typed one as a batch of its own."""
         sheet = self.sheets[number]
         held: tuple[BatchKey, pl.DataFrame] | None = None
-        for index, batch in enumerate(sheet.batches()):
+        for index, batch in enumerate(map(partial(_with_safe_names, sheet), sheet.batches())):
             if not self.names:
                 self._start(batch)
             if held is None or batch.height:
@@ -176,6 +182,21 @@ class _Scan:
                 for key, batch in self._batches(number):
                     if key in stale:
                         self._type(key, batch)
+
+
+def _with_safe_names(sheet: Sheet, batch: pl.DataFrame) -> pl.DataFrame:
+    """A dataframe may have both `a` and `A`, which SQL would take for one column."""
+    if batch.width > MOST_COLUMNS:
+        raise LimitError(
+            f"{sheet.name} has {batch.width:,} columns; the limit is {MOST_COLUMNS:,}."
+        )
+    names = distinct_names(column_name(name, at) for at, name in enumerate(batch.columns, 1))
+    if renamed := {old: new for old, new in zip(batch.columns, names, strict=True) if old != new}:
+        pairs = listing(f"{quoted(old)} to {quoted(new)}" for old, new in renamed.items())
+        sheet.notes["names"] = f"Renamed {pairs}, so that every column can be told apart."
+        batch = batch.clone()
+        batch.columns = names
+    return batch
 
 
 def _already_is(kind: Kind, dtype: pl.DataType) -> bool:

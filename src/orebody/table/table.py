@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -32,6 +33,11 @@ class Table:
     _judged: dict[str, Kind] = field(default_factory=dict, repr=False)
     _dictionaries: dict[str, Dictionary] = field(default_factory=dict, repr=False)
 
+    @cached_property
+    def names(self) -> dict[str, None]:
+        """The columns in order. Polars lists them anew each time, which is slow in a wide table."""
+        return dict.fromkeys(self.frame.columns)
+
     def about(self, column: str) -> Column:
         return self.known.get(column, Column())
 
@@ -57,7 +63,7 @@ class Table:
 
     def resolve(self, name: str) -> str:
         """The real name of the column that a user typed."""
-        return resolve(name, self.frame.columns, "column", self.name)
+        return resolve(name, self.names, "column", self.name)
 
     def use(self, name: str) -> pl.Series:
         """A column that an answer will rest on, so one in doubt is refused."""
@@ -93,7 +99,7 @@ class Table:
         known = {
             name: replace(self.about(name), kind=self.kind(name))
             for name in frame.columns
-            if name in self.frame.schema and frame.schema[name] == self.frame.schema[name]
+            if name in self.names and frame[name].dtype == self.frame[name].dtype
         }
         return Table(frame, self.name, (*self.notes, *notes), known)
 
@@ -109,6 +115,11 @@ def number_format(name: str, dtype: pl.DataType, unit: str) -> Format:
 
 def not_of_kind(values: pl.Series, kind: Kind) -> str:
     """The message for a column that is wanted as numbers or dates and holds something else."""
+    if kind == "date" and values.dtype.is_numeric():
+        return (
+            f"Column {quoted(values.name)} holds numbers, not dates. If they are years or "
+            f'spreadsheet serial numbers, pass --kind "{values.name}=date".'
+        )
     stranger = first_stranger(values, kind) if values.dtype == pl.String else None
     evidence = f": it has {quoted(stranger)}" if stranger else ""
     return (

@@ -13,13 +13,18 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(_flat(column) for column in frame)
 
 
+def texts(column: pl.Series) -> pl.Series:
+    """Any column as text."""
+    return _flat(column).cast(pl.String)
+
+
 def _flat(column: pl.Series) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, pl.List) and not dtype.inner.is_nested():
         return column.cast(pl.List(pl.String)).list.join(", ")
     if dtype.is_nested() or dtype in (pl.Duration, pl.Binary):
-        texts = [None if value is None else json_text(value) for value in column.to_list()]
-        return pl.Series(column.name, texts, pl.String)
+        cells = [None if value is None else json_text(value) for value in column.to_list()]
+        return pl.Series(column.name, cells, pl.String)
     return column.cast(pl.String) if dtype in (pl.Enum, pl.Categorical, pl.Null) else column
 
 

@@ -16,6 +16,7 @@ from orebody.table.cells.spellings import merge_note
 from orebody.table.dictionary import dictionary
 from orebody.table.formats.baskets import tidy_lists
 from orebody.table.table import Table
+from orebody.table.values import texts
 
 Basket = Annotated[
     str | None, option("With a row an item: the column that names the basket.", picks="column")
@@ -98,7 +99,7 @@ def _from_lists(table: Table, lists: pl.Series, notes: list[str]) -> Baskets:
         notes.append(f"Left out {counted(blanks, 'row')} with a blank {lists.name}.")
         lists = lists.drop_nulls()
     if not isinstance(lists.dtype, pl.List):
-        text = lists.cast(pl.String)
+        text = texts(lists)
         separator = max(
             _LIST_SEPARATORS, key=lambda mark: text.str.contains(mark, literal=True).sum()
         )

@@ -12,6 +12,7 @@ from orebody.table.decimals import as_plain_numbers
 from orebody.table.duck import Duck
 from orebody.table.fields import members_in_order
 from orebody.table.table import Column, Table
+from orebody.table.values import texts
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,17 @@ def apply(step: Step, rows: Rows, engine: Duck) -> tuple[Table, Change]:
             known[name] = before.about(carried[name])
             continue
         values = _tidied(found[name], rows)
-        if keeps_rows and name in before.frame.schema:
+        if keeps_rows and name in before.names:
             changed += _differences(earlier(name), values)
             if step.keeps_unit and values.dtype.is_numeric() == earlier(name).dtype.is_numeric():
                 known[name] = replace(before.about(name), doubt="")
         if name in rows.orders:
             known[name] = Column("ordered")
         columns.append(values)
-    old = before.frame.columns
+    old, new = before.names, set(names)
     added, removed = (
         [name for name in names if name not in old],
-        [name for name in old if name not in names],
+        [name for name in old if name not in new],
     )
     change = Change(
         step.name, step.summary(), before.frame.height, found.height, changed, added, removed
@@ -91,7 +92,8 @@ def _is_carried(picked: sql.Node) -> bool:
 
 def _tidied(values: pl.Series, rows: Rows) -> pl.Series:
     """A computed column, with the zone or the order of the column that it replaces."""
-    values, old = as_plain_numbers(values), rows.table.frame.schema.get(values.name)
+    values = as_plain_numbers(values)
+    old = rows.table.frame[values.name].dtype if values.name in rows.table.names else None
     if values.dtype.is_float():
         return values.fill_nan(None)
     if values.dtype.is_integer():
@@ -106,9 +108,6 @@ def _tidied(values: pl.Series, rows: Rows) -> pl.Series:
 
 
 def _differences(old: pl.Series, new: pl.Series) -> int:
-    common = pl.Float64 if old.dtype.is_numeric() and new.dtype.is_numeric() else pl.String
-    if old.dtype.is_nested():
-        return new.count()
-    if old.dtype != new.dtype:
-        old, new = old.cast(common), new.cast(common)
+    if old.dtype != new.dtype and not (old.dtype.is_numeric() and new.dtype.is_numeric()):
+        old, new = texts(old), texts(new)
     return int(old.ne_missing(new).sum())

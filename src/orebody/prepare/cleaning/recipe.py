@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -107,7 +108,7 @@ class Recipe:
         """The recipe as a file in `folder` would hold it."""
         entries = []
         for step in self.steps:
-            settings = step.model_dump(exclude_defaults=True, by_alias=True)
+            settings = _plain(step.model_dump(exclude_defaults=True, by_alias=True))
             if "path" in settings and folder and not Path(settings["path"]).is_absolute():
                 settings["path"] = Path(
                     os.path.relpath(self.folder / settings["path"], folder)
@@ -159,7 +160,9 @@ def _parse(entry: Any, *keys: str | int) -> Step:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """The YAML library's own kinds of number, date and container as Python's."""
+    """The value in the plain types that both Pydantic and YAML know."""
+    if isinstance(value, Decimal):
+        return str(value)
     if depth > 6:
         raise InputError("A step's settings are nested too deeply.")
     if isinstance(value, Mapping):

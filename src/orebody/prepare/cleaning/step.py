@@ -66,6 +66,8 @@ class Rows:
         values = self.table.finite(name).drop_nulls()
         if values.is_empty():
             raise InputError(f"{name} has no numbers in any row to learn from.")
+        if (values.abs() > 1e150).any():
+            raise InputError(f"{name} has values too large to square. Blank or cap them first.")
         return values.to_numpy()
 
     def exact(self, name: str) -> sql.Node:

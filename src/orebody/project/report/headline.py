@@ -71,7 +71,9 @@ def trend(subject: Subject) -> Iterator[Section]:
     grain = (
         "day" if (days[-1] - days[0]).days <= _DAILY_SPAN and (days.dt.day() > 1).any() else "month"
     )
-    series = subject.ask([main], [grain]).values.drop_nulls()
+    series = subject.ask(
+        [main], [grain], where=[f"day>={days[0]}", f"day<={days[-1]}"]
+    ).values.drop_nulls()
     text = f"{capitalized(spoken(main.title))} by {grain}."
     if grain == "month" and subject.end <= days[-1]:
         series = series.filter(pl.col(grain) < f"{subject.end:%Y-%m}")

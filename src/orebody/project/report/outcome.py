@@ -163,9 +163,9 @@ def _rates(table: Table, target: str) -> Iterator[Section]:
                 (excess, feature.name, rates.sort("rate", "member", descending=[True, False]))
             )
     for excess, name, rates in sorted(ranked, key=lambda each: -each[0])[:_MOST_RATES]:
-        solid = rates.filter(pl.col("rows") >= min(20, rates["rows"].sort()[-2]))
         if excess < _SURE:
             return
+        solid = rates.filter(pl.col("rows") >= min(20, rates["rows"].sort()[-2]))
         (top, high, _), (bottom, low, _) = solid.row(0), solid.row(-1)
         conclusion = (
             f"{capitalized(spoken(target))} is {positive} for {PERCENT(high)} where {spoken(name)} "

@@ -82,7 +82,8 @@ class Subject:
         numeric = [
             each
             for each in every
-            if found[each.name].dtype.is_numeric() and found[each.name].is_finite().any()
+            if found[each.name].dtype.is_numeric()
+            and found[each.name].cast(pl.Float64).is_finite().any()
         ]
         return numeric or [aggregate(star, "count")]
 
@@ -108,7 +109,8 @@ class Subject:
         """The days that have rows, in order."""
         if not self.query.star.cube.date:
             return pl.Series(dtype=pl.Date)
-        return self.ask(["count"], ["day"]).values["day"].drop_nulls().str.to_date()
+        days = self.ask(["count"], ["day"]).values["day"].str.to_date("%Y-%m-%d", strict=False)
+        return days.filter(days.dt.year().is_between(1000, 9000))  # 9999-12-31 stands for none
 
     @cached_property
     def end(self) -> date:
@@ -120,7 +122,7 @@ class Subject:
     @cached_property
     def years(self) -> tuple[Year, Year] | None:
         """The year before the latest, and the latest, if the rows cover both."""
-        if self.days.is_empty() or self.end.year < 3:
+        if self.days.is_empty():
             return None
         earlier = months_after(self.end, -24)
         if (self.days[0] - earlier).days > 10:

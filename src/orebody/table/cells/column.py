@@ -1,12 +1,13 @@
 """Deciding what one column holds from all its cells, as they stream past."""
 
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 
 from orebody.core.words import counted, quoted
 from orebody.table.cells.missing import misfits, present
-from orebody.table.cells.numbers import LARGEST_EXACT
+from orebody.table.cells.numbers import LARGEST_EXACT, plain_numbers
 from orebody.table.cells.parsed import CONVENTIONS, Parsed, named_as_date, parse, strangers
 from orebody.table.cells.spellings import Spellings, merge_note, trimmed
 from orebody.table.kinds import Kind, named_as_code
@@ -87,7 +88,10 @@ class ColumnReader:
         return [given] if given else list(CONVENTIONS.get(kind, ()))
 
     def _likely_kind(self, probe: pl.Series) -> Kind:
-        has_digits = probe.str.contains(r"\d").sum()
+        texts = probe.to_list()
+        has_digits = sum(any(map(str.isdigit, cell)) for cell in texts)
+        if not has_digits and not any(cell.strip().lower() in ("true", "false") for cell in texts):
+            return "text"
         kinds: list[Kind] = ["boolean"]
         if has_digits * 2 >= len(probe):
             kinds = ["date", "number"] if named_as_date(self.name) else ["number", "date"]
@@ -99,9 +103,10 @@ class ColumnReader:
         return "text"
 
     def _parse(self, cells: pl.Series, kind: Kind, counting: bool) -> Parsed | None:
-        if self._is_code and kind == "number" and cells.str.ends_with(".0").all():
-            cells = cells.str.strip_suffix(".0")  # whole numbers that passed through floats
-        parsed = parse(cells, kind, self.conventions, forced=bool(self.forced))
+        if self._is_code and kind == "number":
+            parsed = Parsed(dict.fromkeys(self.conventions, _whole_codes(cells)))
+        else:
+            parsed = parse(cells, kind, self.conventions, forced=bool(self.forced))
         failures = {name: misfits(cells, values) for name, values in parsed.values.items()}
         fewest = min(failures.values(), key=len)
         if len(fewest) and not self.forced:
@@ -113,7 +118,7 @@ class ColumnReader:
             name: parsed.values[name] for name in failures if len(failures[name]) == len(fewest)
         }
         first, *others = values.values()
-        if first.null_count() < len(first) and not self._agrees(cells, first, parsed.unit):
+        if first.null_count() < len(first) and not self._agrees(first, parsed.unit):
             return None
         for name, each in values.items():
             known = self._dtypes.get(name)
@@ -125,25 +130,22 @@ class ColumnReader:
             self.telling_cell = telling[0].strip() if len(telling) else ""
         return Parsed(values)
 
-    def _agrees(self, cells: pl.Series, values: pl.Series, unit: str) -> bool:
+    def _agrees(self, values: pl.Series, unit: str) -> bool:
         """Whether a batch is of a piece with the earlier ones, as they would be in one batch."""
         if self.forced:
             self.unit = self.unit or unit
             return True
-        if self._is_code and self.kind == "number":
-            # Codes such as 1.10 and 1E5 must survive as written.
-            return (
-                bool((values.cast(pl.String) == cells.str.strip_chars()).all())
-                and values.dtype.is_integer()
-            )
         zones = {
             getattr(dtype, "time_zone", None) for dtype in (values.dtype, *self._dtypes.values())
         }
         units = {self.unit, unit} - {""}
-        self._has_plain_numbers |= not unit and self.kind == "number" and bool((values != 0).any())
+        if self.kind == "number" and not unit and not self._has_plain_numbers:
+            self._has_plain_numbers = not values.min() == values.max() == 0
         self.unit = self.unit or unit
         if values.dtype.is_integer():
-            self._has_long_integers |= not values.is_between(-LARGEST_EXACT, LARGEST_EXACT).all()
+            self._has_long_integers |= (
+                max(abs(cast(int, each)) for each in (values.min(), values.max())) >= LARGEST_EXACT
+            )
         if self._has_long_integers and pl.Float64 in (values.dtype, *self._dtypes.values()):
             return False  # as floats they would be rounded
         return (
@@ -164,3 +166,14 @@ class ColumnReader:
 
 def _widens(known: pl.DataType, found: pl.DataType) -> bool:
     return known in (pl.Int64, pl.Date) and found != known
+
+
+def _whole_codes(cells: pl.Series) -> pl.Series:
+    """A code is a number only if it is plain digits: 1.10 and 1E5 must survive as written."""
+    whole = plain_numbers(cells, pl.Int64, forced=False)
+    if whole is None:
+        cells = cells.str.strip_chars()
+        if present(cells).str.ends_with(".0").all():  # whole numbers that passed through floats
+            cells = cells.str.strip_suffix(".0")
+        whole = plain_numbers(cells, pl.Int64, forced=False)
+    return cells.clear(len(cells)).cast(pl.Int64) if whole is None else whole

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from datetime import date, timedelta
+from functools import lru_cache
 
 import polars as pl
 
@@ -70,8 +71,7 @@ def parse_dates(
     text = distinct.str.normalize("NFKC").str.strip_chars()
     parts = text.str.extract_groups(_WITH_TIME).struct.unnest()
     days = parts["day"].unique().drop_nulls()
-    spellings = _SPELLINGS + _DOUBTFUL_SPELLINGS if expected or forced else _SPELLINGS
-    readings = [_read_day(day, spellings, forced) for day in days]
+    readings = [_read_day(day, expected or forced, forced) for day in days]
 
     by_order: dict[str, pl.Series] = {}
     for order in orders:
@@ -83,9 +83,10 @@ def parse_dates(
     return by_order
 
 
-def _read_day(text: str, spellings: list[re.Pattern[str]], forced: bool) -> dict[str, date | None]:
+@lru_cache(maxsize=20_000)  # every batch of a file has much the same days
+def _read_day(text: str, expected: bool, forced: bool) -> dict[str, date | None]:
     text = _WEEKDAY.sub("", " ".join(text.lower().split()))
-    for spelling in spellings:
+    for spelling in _SPELLINGS + _DOUBTFUL_SPELLINGS if expected else _SPELLINGS:
         if match := spelling.fullmatch(text):
             part = match.groupdict()
             if "a" in part:

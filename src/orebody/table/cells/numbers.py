@@ -1,10 +1,12 @@
 """Numbers as people write them: `$1,234.50`, `1.234,5`, `(500)`, `12%`, `7 kg`."""
 
+import re
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
-from orebody.table.cells.missing import misfits
+from orebody.table.cells.missing import has_misfit, is_missing
 
 MARKS = (".", ",")
 CURRENCY_SIGNS = frozenset([*"$€£¥₹₩₽₺₪฿", "R$", "A$", "C$", "US$", "HK$"])
@@ -14,6 +16,7 @@ _CURRENCY = (
     r"|(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł)"
 )
 _MEASURE = r"kg|g|mg|t|lbs?|oz|km|m|cm|mm|mi|ft|m2|l|ml|kWh|kW|h|min|s|ms|pcs|units|°C|°F"
+UNIT = rf"%|{_CURRENCY}|{_MEASURE}"
 _SHAPE = (
     rf"^(?P<open>\()?(?P<sign>[-+])?(?:(?P<before>{_CURRENCY})(?P<gap> )?)?(?P<inner>[-+(])?"
     r"(?P<digits>[.,]?[0-9][0-9.,' ]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
@@ -24,7 +27,9 @@ _DIGITS = {
     ",": r"^(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)?(?:,\d+)?$",
 }
 # A leading zero or a dialing prefix marks a code, which must stay as it is.
-_CODE = r"^(?:[-+]?0\d|\+\d{8,}$)"
+_CODE = r"^(?:[-+]?0[0-9]|\+[0-9]{8,}$)"
+_WHOLE_WITH_POINTS = r"^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})$"
+_PROBE = 64
 LARGEST_EXACT = 2**53
 
 
@@ -36,13 +41,19 @@ def parse_numbers(
     Where the mark makes no difference, the same Series stands under both.
     `forced` reads codes such as `007` as numbers too.
     """
-    if (whole := _plain(cells, pl.Int64, forced)) is not None:
+    head = [cell for cell in cells.head(_PROBE).to_list() if cell and not is_missing(cell)]
+    pointed = [cell for cell in head if "." in cell]
+    if not pointed and (whole := plain_numbers(cells, pl.Int64, forced)) is not None:
         return dict.fromkeys(marks, whole), ""
-    if "." in marks and (real := _plain(cells, pl.Float64, forced)) is not None:
-        real = real.fill_nan(None)
-        if "," not in marks:
-            return {".": real}, ""
-        if not misfits(head := cells.head(64), _spelled(head, [","], forced)[0][","]).is_empty():
+    # `1.234` could be read with either mark, and `1.5` with only one.
+    if "." in marks and (real := plain_numbers(cells, pl.Float64, forced)) is not None:
+        could_be_comma = "," in marks and all(
+            re.search(_WHOLE_WITH_POINTS, cell) for cell in pointed
+        )
+        if (
+            not could_be_comma
+            or not cells.filter(real.is_not_null()).str.contains(_WHOLE_WITH_POINTS).all()
+        ):
             return {".": real}, ""
     distinct = cells.unique().drop_nulls()
     by_mark, unit = _spelled(distinct, marks, forced)
@@ -54,20 +65,23 @@ def spread(cells: pl.Series, distinct: pl.Series, values: pl.Series) -> pl.Serie
     return values.gather(cells.cast(pl.Enum(distinct)).to_physical()).alias(cells.name)
 
 
-def _plain(cells: pl.Series, dtype: type[pl.DataType], forced: bool) -> pl.Series | None:
-    """The fast path, for cells that Polars can cast as they are."""
-    for part in (cells.head(64), cells):
-        values = part.cast(dtype, strict=False)
-        if not misfits(part, values).is_empty():
-            return None
-    if not forced:
-        suspects = cells.filter(cells.str.starts_with("0") | cells.str.starts_with("+"))
-        if suspects.str.contains(_CODE).any():
-            return None
-        if dtype == pl.Float64:
-            huge = cells.filter(values.abs() >= LARGEST_EXACT)
-            if huge.str.contains(r"^[-+]?\d+$").any():
-                return None
+def plain_numbers(cells: pl.Series, dtype: type[pl.DataType], forced: bool) -> pl.Series | None:
+    """The fast path: the numbers, if Polars can cast every cell as it is."""
+    values = cells.cast(dtype, strict=False)
+    if has_misfit(cells, values):
+        return None
+    # Two comparisons clear nearly every column, in half the time of the pattern.
+    is_suspect = cells.is_between(pl.lit("00"), pl.lit("0:")) | cells.str.starts_with("+")
+    if not forced and is_suspect.any() and cells.str.contains(_CODE).any():
+        return None
+    if (
+        dtype == pl.Float64
+        and not np.abs(values.drop_nulls().to_numpy()).max(initial=0) < LARGEST_EXACT
+    ):
+        huge = cells.filter(values.abs() >= LARGEST_EXACT)
+        return (
+            None if not forced and huge.str.contains(r"^[-+]?\d+$").any() else values.fill_nan(None)
+        )
     return values
 
 

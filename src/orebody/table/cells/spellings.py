@@ -41,6 +41,8 @@ class Spellings:
         """Each rarer spelling with the commonest one. Codes and identifiers are never merged."""
         spelling = pl.col("spelling")
         meaning = spelling.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+        if self._counts.height < 2:
+            return {}
         counts = self._counts.with_columns(meaning=meaning)
         meanings, cells = counts["meaning"].n_unique(), int(counts["count"].sum())
         if meanings == counts.height or (cells >= 20 and meanings > 0.9 * cells):

@@ -16,6 +16,22 @@ ITEMS = "items"
 _FEWEST_TO_TELL = 8  # lines; fewer could as well be a table with blanks
 
 
+def lines_of_title(head: str, dialect: Dialect) -> int:
+    """The lines above any baskets: `#` comments, or a few words that a blank line sets apart."""
+    if comments := re.match(r"(?:(?:# |```).*\n)+", head):
+        return comments[0].count("\n")
+    rows = dialect.head(head)
+    blanks = [at for at, (row, _) in enumerate(rows[:-1]) if not any(row)]
+    if len(blanks) != 1 or not 0 < blanks[0] <= 3 or len(rows) < _FEWEST_TO_TELL:
+        return 0
+    above, below = (
+        {cell for row, _ in part for cell in row if cell}
+        for part in (rows[: blanks[0]], rows[blanks[0] :])
+    )
+    is_title = above.isdisjoint(below) and all(not any(row[1:]) for row, _ in rows[: blanks[0]])
+    return rows[blanks[0]][1] if is_title else 0
+
+
 def holds_baskets(path: Path, head: str, dialect: Dialect, expected: bool) -> Dialect | None:
     """The dialect to split baskets with, or None for a file that is a table."""
     if re.fullmatch(r"[\d\s]*\d \d[\d\s]*", head) and (expected or ".dat" in path.suffixes):
@@ -29,8 +45,6 @@ def holds_baskets(path: Path, head: str, dialect: Dialect, expected: bool) -> Di
     if len(baskets) < 2:
         return None
     # In a table a value keeps to its column, a header is never a value, and blanks leave gaps.
-    if any(not all(row[: len(basket)]) for row, basket in zip(rows, baskets, strict=True)):
-        return None
     positions = defaultdict(set)
     for basket in baskets:
         for at, item in enumerate(basket):
@@ -39,7 +53,8 @@ def holds_baskets(path: Path, head: str, dialect: Dialect, expected: bool) -> Di
     first_recurs = not set(baskets[0]).isdisjoint(later)
     if expected and first_recurs:
         return dialect
-    if any(len(set(basket)) < len(basket) for basket in baskets[:1]):
+    has_gaps = any(not all(row[: len(each)]) for row, each in zip(rows, baskets, strict=True))
+    if has_gaps or len(set(baskets[0])) < len(baskets[0]):
         return None
     lengths = [len(basket) for basket in baskets]
     if len(baskets) < _FEWEST_TO_TELL and lengths[0] == max(lengths):
@@ -57,7 +72,7 @@ def basket_batches(
     """One batch with a list of items for each line that has any."""
     parts = [pl.Series(ITEMS, [], pl.List(pl.String))]
     for block in file.blocks(skip_lines):
-        text = block.decode()
+        text = block.decode().removesuffix("```\n")
         if '"' in text and dialect.quoted:
             rows = [row for row, _ in dialect.rows(text, strict=False)]
             parts.append(pl.Series(ITEMS, rows, pl.List(pl.String)))

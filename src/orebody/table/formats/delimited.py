@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,8 +13,9 @@ import numpy as np
 import polars as pl
 
 from orebody.core.errors import InputError, LimitError
+from orebody.core.pool import read_ahead
 from orebody.core.words import counted, listing
-from orebody.table.formats.baskets import basket_batches, holds_baskets
+from orebody.table.formats.baskets import basket_batches, holds_baskets, lines_of_title
 from orebody.table.formats.dialect import Dialect, find_dialect
 from orebody.table.formats.layout import Layout, find_layout, without_filler, without_footnotes
 from orebody.table.formats.sheet import Sheet
@@ -24,7 +26,7 @@ _HEAD_BYTES = 1 << 18
 _BINARY = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
 # The apostrophe that keeps a spreadsheet from running a cell, as our own files have it.
 _GUARDED = r"^'('*[=+\-@])"
-_ANY_GUARD = re.compile(rb"'[=+\-@]")
+_ANY_GUARD = r"'[=+\-@]"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n')
 
 
@@ -46,13 +48,15 @@ def open_delimited(path: Path, options: ReadOptions, expect_baskets: bool = Fals
         separator, hint_lines, head = separator or hint[1], 1, head[hint.end() :]
     dialect = find_dialect(head, separator)
 
+    title_lines = lines_of_title(head, dialect)
+    below_title = head.split("\n", title_lines)[-1]
     if options.get("header") is not True and (
-        basket_dialect := holds_baskets(path, head, dialect, expect_baskets)
+        basket_dialect := holds_baskets(path, below_title, dialect, expect_baskets)
     ):
-        notes["baskets"] = f"{path.name} was read as one basket a line."
-        return Sheet(
-            path.name, lambda: basket_batches(file, basket_dialect, hint_lines, notes), notes=notes
-        )
+        above = f", below {counted(title_lines, 'line')} of title" if title_lines else ""
+        notes["baskets"] = f"{path.name} was read as one basket a line{above}."
+        batches = partial(basket_batches, file, basket_dialect, hint_lines + title_lines, notes)
+        return Sheet(path.name, batches, notes=notes)
 
     rows, line_ends = zip(*dialect.head(head) or [([], 0)], strict=True)
     rows = tuple(
@@ -87,7 +91,7 @@ class _Reader:
     def batches(self) -> Iterator[pl.DataFrame]:
         name, line = self.file.path.name, self.skipped_lines
         short_lines: list[int] = []
-        blocks = self.file.blocks(self.skipped_lines)
+        blocks = read_ahead(self.file.blocks(self.skipped_lines))
         block: bytes | None = next(blocks, b"")
         for following in chain(blocks, [None]):
             assert block is not None
@@ -102,13 +106,13 @@ class _Reader:
                     ) from None
                 block += carried + following
                 continue
-            if b"'" in block and _ANY_GUARD.search(block):
+            if b"'" in block and pl.Series([block]).cast(pl.String).str.contains(_ANY_GUARD).item():
                 batch = batch.select(pl.all().str.replace(_GUARDED, "$1"))
             if following is None:
                 batch = without_footnotes(batch, name, self.notes)
             short_lines += [number for row, number in short if row < batch.height]
             yield without_filler(batch, self.layout, name, self.notes)
-            line += _count(block, "\n")
+            line += _count(block, "\n") if b'"' in block or b"\r" in block else batch.height
             block = following and carried + following
         if short_lines:
             self.notes["short"] = (

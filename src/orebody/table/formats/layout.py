@@ -11,6 +11,7 @@ from orebody.core.errors import InputError, LimitError
 from orebody.core.names import distinct_names
 from orebody.core.words import counted, quoted
 from orebody.table.cells.missing import is_missing
+from orebody.table.cells.numbers import UNIT
 from orebody.table.formats.sheet import MOST_COLUMNS, column_name
 
 Row = Sequence[str]  # trimmed cells; an empty one is ""
@@ -140,12 +141,14 @@ def _is_subheader(header: Row, row: Row, body: Sequence[Row]) -> bool:
     """Whether `row` continues the header: names under group names, or units under names."""
     figures = _figure_columns(body)
     named = _names_figures(row, body)
+    if any(row) and not "".join(row).strip("-"):
+        return True  # a rule under the names
     if any(map(_is_figure, row)) or not any(named):
         return False
     if any(not above and below for above, below in zip(header[1:], row[1:], strict=False)):
         return True
-    is_unit = [len(cell) <= 12 and not re.search(r"[\d][\d.,]|^\d| \d", cell) for cell in row]
-    return all(is_unit) and all(at in figures for at, cell in enumerate(row) if cell)
+    over_figures = all(at in figures for at, cell in enumerate(row) if not is_missing(cell))
+    return over_figures and any(re.fullmatch(rf"{UNIT}|[\[(].*[\])]", cell) for cell in row)
 
 
 def _is_group_row(row: Row, header: Row) -> bool:
@@ -208,8 +211,8 @@ def without_filler(
     cells = pl.all().cast(pl.String).str.strip_chars().fill_null("")
     header = [*layout.header, *[""] * (batch.width - len(layout.header))]
     # Nearly every row is cleared by its first cell alone.
-    first = batch.to_series().cast(pl.String).str.strip_chars().fill_null("")
-    suspects = ((first == "") | (first == header[0])).arg_true()
+    first = batch.to_series().cast(pl.String)
+    suspects = ((first < "!") | first.str.starts_with(header[0] or " ")).fill_null(True).arg_true()
     if suspects.is_empty():
         return batch
     rows = batch[suspects].select(cells)

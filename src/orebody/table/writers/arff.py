@@ -7,7 +7,7 @@ import polars as pl
 from orebody.core.files import replacing
 from orebody.table.kinds import GROUPING_KINDS, natural_order
 from orebody.table.table import Table
-from orebody.table.values import flattened
+from orebody.table.values import texts
 from orebody.table.writers import Formats, Tables
 
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -29,9 +29,9 @@ def write(path: Path, tables: Tables, _formats: Formats) -> None:
         )
 
 
-def _quoted(texts: pl.Series) -> pl.Series:
-    quoted = "'" + texts.str.replace_many(_ESCAPES) + "'"
-    return texts.zip_with(texts.str.contains(r"^[A-Za-z0-9_.-]+$").fill_null(True), quoted)
+def _quoted(cells: pl.Series) -> pl.Series:
+    quoted = "'" + cells.str.replace_many(_ESCAPES) + "'"
+    return cells.zip_with(cells.str.contains(r"^[A-Za-z0-9_.-]+$").fill_null(True), quoted)
 
 
 def _attribute(table: Table, name: str) -> tuple[str, pl.Series]:
@@ -47,7 +47,7 @@ def _attribute(table: Table, name: str) -> tuple[str, pl.Series]:
         if values.dtype.time_zone:
             java, ours = f"{java}Z", f"{ours}%z"
         return f'date "{java}"', values.dt.to_string(ours)
-    text = flattened(values.to_frame()).to_series().cast(pl.String)
+    text = texts(values)
     if table.kind(name) not in GROUPING_KINDS or not text.count():
         return "string", _quoted(text)
     if isinstance(values.dtype, pl.Enum):
