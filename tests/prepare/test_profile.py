@@ -42,6 +42,12 @@ def test_it_points_out_gaps_constants_and_repeats(write):
     ]
 
 
+def test_an_infinity_is_blanked_by_the_suggested_recipe(tmp_path):
+    frame = pd.DataFrame({"x": [*range(21), np.inf]})
+    ob.profile(frame, save=tmp_path / "r.yaml")
+    assert ob.clean(frame, recipe=tmp_path / "r.yaml").tables["rows"]["x"][-1] == 10
+
+
 def test_the_recipe_that_it_suggests_mends_what_it_found(tmp_path):
     rng = np.random.default_rng(0)
     height = rng.normal(170, 10, 200).round()

@@ -64,6 +64,7 @@ def test_numbers_and_truth(column, cells, values):
         ["NA", "EU"],
         ["ab1", "AB1", "ab1"],
         ["May", "June"],
+        ["xYz", "XyZ", "xyZ"],
     ],
 )
 def test_what_is_not_plainly_a_number_or_a_date_stays_as_written(column, cells):

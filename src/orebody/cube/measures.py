@@ -1,6 +1,6 @@
 """A measure's name, or `sum:COLUMN` and the like, as one SQL aggregate over the facts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlglot import exp
 
@@ -94,20 +94,20 @@ def _compile(
                 values = sql.cast(exp.null(), "double")  # all blank, or it would have been refused
         tree = sql.aggregated(function, values)
 
-    inherited = next((each for each in formats if each.style in ("currency", "percent")), NUMBER)
-    keeps_unit = function not in ("formula", "count", "distinct") and (
-        len(reads) == 1 or inherited.style == "currency"
-    )
-    shown = inherited if keeps_unit else NUMBER
-    if function in ("min", "max") and len(formats) == 1:
-        shown = formats[0]
-    if measure.format:
-        shown = (
-            replace(inherited, style="currency")
-            if measure.format == "currency"
-            else Format(measure.format)
-        )
+    shown = _format(measure, formats)
     return Aggregate(name, title, tree, tuple(reads), shown, additive=function in ("sum", "count"))
+
+
+def _format(measure: Measure, parts: list[Format]) -> Format:
+    """The measure's own format, or else what it inherits: quantity times dollars is dollars."""
+    money = next((each for each in parts if each.style == "currency"), None)
+    if measure.format:
+        return (measure.format == "currency" and money) or Format(measure.format)
+    function = measure.definition[0]
+    if function in ("formula", "count", "distinct"):
+        return NUMBER
+    keeps_its_own = len(parts) == 1 and (parts[0].style != "plain" or function in ("min", "max"))
+    return parts[0] if keeps_its_own else money or NUMBER
 
 
 def _require_summable(star: Star, reads: list[Field], is_bare: bool) -> None:

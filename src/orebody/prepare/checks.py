@@ -1,14 +1,17 @@
 """What looks wrong in a table, and the cleaning step that would mend it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, permutations
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from orebody.core.words import PERCENT, counted, exact, listing, quoted
+from orebody.table.dictionary import exceptions
 from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table
 
@@ -76,125 +79,95 @@ def _useless(values: pl.Series) -> Iterator[Flaw]:
 
 
 def _twins(table: Table, names: list[str]) -> Iterator[Flaw]:
-    """Columns that say the same: numbers on one straight line, or labels that match one to one."""
+    """Columns that say the same. Each is told once, beside the first column that it repeats."""
     if table.frame.height < _FEWEST_ROWS:
         return
-    stride = table.frame.height // _SAMPLE + 1
-    numbers = [name for name in names if table.kind(name) == "number"][:_MOST_COMPARED]
-    labels = [name for name in names if table.kind(name) in (*GROUPING_KINDS, "identifier")][
-        :_MOST_COMPARED
-    ]
-    alike = []
-    if len(numbers) > 1:
-        matrix = np.column_stack(
-            [
-                table.finite(name).gather_every(stride).fill_null(strategy="mean").to_numpy()
-                for name in numbers
-            ]
-        )
-        with np.errstate(all="ignore"):
-            close = np.triu(np.abs(np.corrcoef(matrix, rowvar=False)) > 0.999, 1)
-        alike += [(numbers[one], numbers[other]) for one, other in np.argwhere(close)]
-    sample = table.frame[labels].gather_every(stride)
-    sizes = {column.name: column.n_unique() for column in sample}
-    for one, other in combinations(labels, 2):
-        fewer, more = sorted([sizes[one], sizes[other]])
-        if more * 0.97 <= fewer and 1 < more <= sample.height / 3:
-            commonest = sample.group_by(
-                pl.col(one).alias("one"), pl.col(other).alias("other")
-            ).len()
-            agreeing = min(
-                commonest.group_by(side).agg(pl.max("len"))["len"].to_numpy().sum()
-                for side in ("one", "other")
-            )
-            by_chance = max(
-                commonest.group_by(side).agg(pl.sum("len"))["len"].to_numpy().max()
-                for side in ("one", "other")
-            )
-            if sample.height - agreeing <= 0.02 * (sample.height - by_chance):
-                alike.append((one, other))
-    told: set[str] = set()
-    for one, other in alike:
-        if other not in told:
-            told.add(other)
-            is_copy = table.frame[one].equals(table.frame[other], check_dtypes=True)
-            detail = (
-                f"{other} is a copy of {one}."
-                if is_copy
-                else f"{other} says nearly the same as {one}."
-            )
+    sample = slice(None, None, table.frame.height // _SAMPLE + 1)
+    numbers = [name for name in names if table.kind(name) == "number"]
+    labels = [name for name in names if table.kind(name) in (*GROUPING_KINDS, "identifier")]
+    values = {name: table.finite(name)[sample] for name in numbers[:_MOST_COMPARED]}
+    codes = {name: table.dictionary(name).codes[sample] for name in labels[:_MOST_COMPARED]}
+    first_of: dict[str, str] = {}
+    for one, other in chain(_on_one_line(values), _matching_one_to_one(codes)):
+        first_of.setdefault(other, one)
+    for other, one in first_of.items():
+        if table.frame[one].equals(table.frame[other], check_dtypes=True):
             yield Flaw(
-                "near-duplicate", [one, other], detail, ({"drop": [other]},) if is_copy else ()
+                "near-duplicate", [one, other], f"{other} is a copy of {one}.", ({"drop": [other]},)
             )
+        else:
+            yield Flaw("near-duplicate", [one, other], f"{other} says nearly the same as {one}.")
+
+
+def _on_one_line(columns: dict[str, pl.Series]) -> list[tuple[str, str]]:
+    if len(columns) < 2:
+        return []
+    filled = [values.fill_null(strategy="mean").to_numpy() for values in columns.values()]
+    with np.errstate(all="ignore"):
+        is_close = np.triu(np.abs(np.corrcoef(filled)) > 0.999, 1)
+    names = list(columns)
+    return [(names[one], names[other]) for one, other in np.argwhere(is_close)]
+
+
+def _matching_one_to_one(columns: dict[str, NDArray[Any]]) -> Iterator[tuple[str, str]]:
+    sizes = {name: len(np.unique(codes)) for name, codes in columns.items()}
+    for one, other in combinations(columns, 2):
+        fewer, more = sorted([sizes[one], sizes[other]])
+        # Columns that seldom repeat a value match one to one whatever they hold.
+        if 0.97 * more <= fewer and 1 < more <= len(columns[one]) / 3:
+            sides = permutations([columns[one], columns[other]])
+            if all(
+                exceptions(finer, wider) <= 0.02 * exceptions(0 * finer, wider)
+                for finer, wider in sides
+            ):
+                yield one, other
 
 
 def _odd_values(table: Table, name: str) -> Iterator[Flaw]:
-    values = table.frame[name].drop_nulls()
-    if table.kind(name) == "number":
+    values, kind = table.frame[name].drop_nulls(), table.kind(name)
+    if kind == "number":
         yield from _odd_numbers(values)
-    elif table.kind(name) == "category" and values.dtype == pl.String:
+    elif kind == "category" and values.dtype == pl.String:
         yield from _near_spellings(values)
-    elif (
-        table.kind(name) == "date"
-        and len(odd := values.filter(~values.dt.year().is_between(1901, 2099)))
-        and len(odd) * 2 < len(values)
-    ):
-        yield Flaw(
-            "placeholder date", [name], f"{name} has {quoted(odd[0])}, which may stand for no date."
-        )
-    if (
-        table.kind(name) != "identifier"
-        and len(values) >= 100
-        and values.head(1000).n_unique() <= 50
-    ):
+    elif kind == "date":
+        odd = values.filter(~values.dt.year().is_between(1901, 2099))
+        if 0 < len(odd) < len(values) / 2:
+            yield Flaw(
+                "placeholder date",
+                [name],
+                f"{name} has {quoted(odd[0])}, which may stand for no date.",
+            )
+    if kind != "identifier" and len(values) >= 100 and values.head(1000).n_unique() <= 50:
         commonest, count = values.alias("value").value_counts(sort=True).row(0)
         if _NEARLY_ALL <= count / len(values) < 1:
+            others = counted(len(values) - count, "filled row")
             yield Flaw(
-                "nearly constant",
-                [name],
-                f"{name} is {quoted(commonest)} in all but "
-                f"{counted(len(values) - count, 'filled row')}.",
+                "nearly constant", [name], f"{name} is {quoted(commonest)} in all but {others}."
             )
 
 
 def _odd_numbers(values: pl.Series) -> Iterator[Flaw]:
     name, numbers = values.name, values.cast(pl.Float64).to_numpy()
-    for end in dict.fromkeys([numbers.min(), numbers.max()]):
+    for end in dict.fromkeys([float(numbers.min()), float(numbers.max())]):
         rest = numbers[(numbers != end) & np.isfinite(numbers)]
-        if len(rest) < _FEWEST_ROWS / 2 or not (span := float(rest.max()) - float(rest.min())):
+        if len(rest) < _FEWEST_ROWS / 2 or rest.min() == rest.max():
             continue
-        gap = max(float(rest.min()) - float(end), float(end) - float(rest.max()))
-        where = f"{name} is {exact(float(end))} in {counted(len(numbers) - len(rest), 'row')}"
-        is_only_negative = end < 0 <= rest.min() and span > 10 and len(numbers) - len(rest) > 1
-        if not np.isfinite(end) or (end in _PLACEHOLDERS and (gap > span or is_only_negative)):
+        low, high, rows = float(rest.min()), float(rest.max()), int((numbers == end).sum())
+        gap, span = max(low - end, end - high), high - low
+        where = f"{name} is {exact(end)} in {counted(rows, 'row')}"
+        is_only_negative = end < 0 <= low and span > 10 and rows > 1
+        if math.isinf(end) or (end in _PLACEHOLDERS and (gap > span or is_only_negative)):
             blanked = {
-                "outliers": {
-                    "column": name,
-                    "action": "blank",
-                    **(
-                        {"low": float(rest.min())}
-                        if end < rest.min()
-                        else {"high": float(rest.max())}
-                    ),
-                }
+                "map": {"column": name, "values": {end if math.isinf(end) else int(end): None}}
             }
-            mapped = (
-                {"map": {"column": name, "values": {int(end): None}}}
-                if np.isfinite(end)
-                else blanked
-            )
             yield Flaw(
-                "placeholder",
-                [name],
-                f"{where}, which probably stands for a blank.",
-                (mapped,),
+                "placeholder", [name], f"{where}, which probably stands for a blank.", (blanked,)
             )
         elif gap > _FAR * span:
             yield Flaw(
                 "far value",
                 [name],
-                f"{where}, while the rest run from {exact(float(rest.min()))} to "
-                f"{exact(float(rest.max()))}.",
+                f"{where}, while the rest run from {exact(low)} to {exact(high)}.",
             )
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import polars as pl
 
 from orebody.core.names import words_of
+from orebody.table.dictionary import exceptions
 from orebody.table.kinds import POSTAL_WORDS
 from orebody.table.table import Table
 
@@ -38,16 +38,13 @@ class Dependencies:
 
     def _determines(self, finer: str, wider: str) -> bool:
         ours, theirs = self._codes(finer), self._codes(wider)
-        pairs = pl.DataFrame({"ours": ours, "theirs": theirs}).group_by("ours", "theirs").len()
-        commonest = pairs.group_by("ours").agg(pl.col("len").max())["len"]
         # A member's first row cannot disagree with anything, so only the later ones are evidence.
-        repeats = len(ours) - len(commonest)
+        repeats = len(ours) - np.count_nonzero(np.bincount(ours))
         if repeats < _FEWEST_REPEATS:
             return False
         by_chance = 1 - np.bincount(theirs).max() / len(theirs)
-        errors = len(ours) - int(commonest.sum())
         is_unlikely = (1 - by_chance) ** repeats < 0.05
-        return bool(is_unlikely and errors <= _TOLERANCE * by_chance * repeats)
+        return bool(is_unlikely and exceptions(ours, theirs) <= _TOLERANCE * by_chance * repeats)
 
     def are_twins(self, one: str, other: str) -> bool:
         """Whether two columns name the same things, as an id and a name do."""

@@ -6,6 +6,7 @@ import polars as pl
 from sqlglot import exp
 
 from orebody.core.names import unused, words_of
+from orebody.core.words import Style
 from orebody.project.hierarchies import Dependencies, Hierarchy, find_hierarchies
 from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table
@@ -168,18 +169,6 @@ def _measures(
     averaged = [name for name in numbers if _is_averaged(table, name)]
     summed = sorted((name for name in numbers if name not in averaged), key=_rank)
 
-    def style(name: str) -> str | None:
-        if table.format(name).style == "percent" or (
-            "discount" in words_of(name) and name in averaged and _is_share(table.frame[name])
-        ):
-            return "percent"
-        is_money = table.format(name).style == "currency" or set(_MONEY_WORDS) & set(words_of(name))
-        return (
-            "currency"
-            if is_money and (table.about(name).unit or table.frame[name].dtype.is_float())
-            else None
-        )
-
     def named(*words: str) -> str | None:
         return next((name for name in summed if set(words) & set(words_of(name))), None)
 
@@ -195,11 +184,11 @@ def _measures(
         definitions.append(
             (revenue, {"sum": f"{_spelled(quantity)} * {_spelled(price)}", "format": "currency"})
         )
-    definitions += [(name, {"sum": name, "format": style(name)}) for name in summed]
+    definitions += [(name, {"sum": name, "format": _style(table, name)}) for name in summed]
     definitions += [(_plural(_stem(name)), {"distinct": name}) for name in counted]
     definitions += [(row_name, {"count": "*"})]
     definitions += [
-        (f"average_{'_'.join(words_of(name))}", {"mean": name, "format": style(name)})
+        (f"average_{'_'.join(words_of(name))}", {"mean": name, "format": _style(table, name)})
         for name in averaged
     ]
     if revenue and profit and revenue != profit:
@@ -213,6 +202,15 @@ def _measures(
     for name, definition in definitions:
         measures[unused(name, measures)] = Measure.model_validate(definition)
     return measures
+
+
+def _style(table: Table, name: str) -> Style | None:
+    words, values = set(words_of(name)), table.frame[name]
+    if table.format(name).style in ("percent", "currency"):
+        return table.format(name).style
+    if "discount" in words and _is_share(values):
+        return "percent"
+    return "currency" if words & set(_MONEY_WORDS) and values.dtype.is_float() else None
 
 
 def _is_amount(values: pl.Series) -> bool:

@@ -74,3 +74,16 @@ def _looked_up(values: pl.Series, members: pl.Series) -> NDArray[Any]:
     if values.has_nulls():
         values = values.cast(pl.UInt32).fill_null(blank)
     return table.take(values.to_numpy())
+
+
+def exceptions(finer: NDArray[Any], wider: NDArray[Any]) -> int:
+    """The rows whose `wider` code is not the commonest one for their `finer` code."""
+    width, height = int(wider.max()) + 1, int(finer.max()) + 1
+    pairs = finer.astype(np.int64) * width + wider
+    if width * height <= len(pairs):
+        return len(pairs) - int(
+            np.bincount(pairs, minlength=width * height).reshape(-1, width).max(axis=1).sum()
+        )
+    pairs, counts = np.unique(pairs, return_counts=True)
+    starts = np.flatnonzero(np.diff(pairs // width, prepend=-1))
+    return len(finer) - int(np.maximum.reduceat(counts, starts).sum())

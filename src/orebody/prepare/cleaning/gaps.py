@@ -80,36 +80,28 @@ class Fill(Step):
 
     def query(self, rows: Rows) -> exp.Query:
         (name,) = rows.resolve(self.columns)
-        own, wanted = (
-            rows.column(name),
-            [
-                rows.value(name, self.value),
-                *(rows.value(name, each[-1]) for each in self.groups or ()),
-            ],
+        groups = self.groups or []
+        fills = [rows.value(name, each) for each in (self.value, *(group[-1] for group in groups))]
+        if rows.table.frame[name].dtype.is_integer() and all(each == int(each) for each in fills):
+            fills = list(map(int, fills))  # whole numbers stay whole
+        overall = sql.literal(fills[0])
+        if not groups:
+            return rows.select({name: exp.Coalesce(this=rows.column(name), expressions=[overall])})
+
+        keys = {
+            f"key{at}": [rows.value(by, group[at]) for group in groups]
+            for at, by in enumerate(self.by)
+        }
+        side = rows.side_table(pl.DataFrame(keys | {"fill": fills[1:]}, strict=False))
+        matches = [
+            same(rows.column(by), sql.column(key, side))
+            for by, key in zip(self.by, keys, strict=True)
+        ]
+        filled = exp.Coalesce(
+            this=rows.column(name), expressions=[sql.column("fill", side), overall]
         )
-        if rows.table.frame[name].dtype.is_integer() and all(
-            value == int(value) for value in wanted
-        ):
-            wanted = list(map(int, wanted))  # whole numbers stay whole
-        fallbacks, matches = [sql.literal(wanted[0])], []
-        if self.groups:
-            keys = [
-                [rows.value(by, each[at]) for each in self.groups] for at, by in enumerate(self.by)
-            ]
-            side = rows.side_table(
-                pl.DataFrame(
-                    {str(at): column for at, column in enumerate([wanted[1:], *keys])}, strict=False
-                )
-            )
-            matches = [
-                same(rows.column(by), sql.column(str(at), side)) for at, by in enumerate(self.by, 1)
-            ]
-            fallbacks.insert(0, sql.column("0", side))
-        query = rows.select({name: exp.Coalesce(this=own, expressions=fallbacks)})
-        return (
-            query.join(sql.table(side), on=exp.and_(*matches), join_type="left")
-            if matches
-            else query
+        return rows.select({name: filled}).join(
+            sql.table(side), on=sql.all_of(matches), join_type="left"
         )
 
     def summary(self) -> str:

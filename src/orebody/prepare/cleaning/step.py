@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -94,7 +95,7 @@ class Rows:
         kind = None if sql.type_of(dtype) == "text" else kinds.get(sql.type_of(dtype), "date")
         if written is None or kind is None:
             return None if written is None else label(written)
-        if kind == "number" and type(written) in (int, float):
+        if type(written) in {"number": (int, float), "date": (date,), "boolean": (bool,)}[kind]:
             return written
         found = parse(pl.Series([label(written)]), kind, CONVENTIONS[kind][:1], forced=True)
         (value,) = next(iter(found.values.values()))

@@ -1,4 +1,4 @@
-"""The cross-tabs that matter: where the main measure comes from, what loses money, what slumped."""
+"""The cross-tabs that matter: where the main measure comes from, what loses money."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,7 +9,6 @@ import polars as pl
 from orebody.core.words import PERCENT, Format, capitalized, label, listing
 from orebody.cube.cross_tab import cross_tab
 from orebody.cube.measures import Aggregate
-from orebody.project.report.headline import change
 from orebody.project.report.subject import Section, Subject, spoken
 
 if TYPE_CHECKING:
@@ -19,8 +18,6 @@ _MOST_BREAKDOWNS = 3
 _FEW_MEMBERS = 12
 _MANY_MEMBERS = 60
 _YEARS_ACROSS = 5
-_SLUMP = 0.2  # how far below the others' growth a member must fall to be named
-_SLUMP_SIGMAS = 4  # and how far beyond the chance of its number of rows
 
 
 def bar_chart(labels: pl.Series, panels: Sequence[tuple[pl.Series, Format]]) -> "Chart":
@@ -35,16 +32,21 @@ def _panels(frame: pl.DataFrame, measures: Sequence[Aggregate]) -> list[tuple[pl
     ]
 
 
-def _by(
+def member_names(levels: pl.DataFrame) -> pl.Series:
+    """The finest level first, as in `Springfield, Ohio`."""
+    return pl.Series(
+        [", ".join(map(label, reversed(row))) for row in levels.rows()], dtype=pl.String
+    )
+
+
+def by_member(
     subject: Subject, level: str, measures: Sequence[Aggregate | str], where: Sequence[str] = ()
 ) -> pl.DataFrame:
     """The measures by a level, with the members' labels in the first column."""
     cells = subject.ask(measures, [level], where=where)
     width = len(cells.plan.rows)
-    members = [", ".join(map(label, reversed(row))) for row in cells.values[:, :width].rows()]
-    return cells.values[:, width:].insert_column(
-        0, pl.Series(cells.plan.rows[-1].name, members, pl.String)
-    )
+    members = member_names(cells.values[:, :width])
+    return cells.values[:, width:].insert_column(0, members.alias(cells.plan.rows[-1].name))
 
 
 def _leading_levels(subject: Subject) -> list[str]:
@@ -66,7 +68,7 @@ def shares(subject: Subject) -> Iterator[Section]:
     main, margin = subject.main, subject.margin
     measures = [main, margin] if margin else [main]
     for level in _leading_levels(subject)[:_MOST_BREAKDOWNS] or list(subject.sizes)[:1]:
-        frame = _by(subject, level, measures).sort(
+        frame = by_member(subject, level, measures).sort(
             main.name, descending=True, nulls_last=True, maintain_order=True
         )
         member, value = frame.row(0)[:2]
@@ -144,7 +146,9 @@ def losses(subject: Subject) -> Iterator[Section]:
         return
     found = []
     for level in (name for name, size in subject.sizes.items() if size <= _MANY_MEMBERS):
-        frame = _by(subject, level, [profit]).drop_nulls().sort(profit.name, maintain_order=True)
+        frame = (
+            by_member(subject, level, [profit]).drop_nulls().sort(profit.name, maintain_order=True)
+        )
         losers = frame.filter(frame[profit.name] < 0)
         if 0 < losers.height < frame.height:
             found.append((-float(losers[profit.name].sum()), level, losers, frame))
@@ -169,67 +173,3 @@ def losses(subject: Subject) -> Iterator[Section]:
             chart,
             tables={f"losses by {level}": losers},
         )
-
-
-def slump(subject: Subject) -> Iterator[Section]:
-    """The member that fell furthest behind the rest, if that is more than chance."""
-    main = subject.main
-    if not subject.years or not main.additive:
-        return
-    candidates = []
-    for level in (name for name, size in subject.sizes.items() if 3 <= size <= 4 * _MANY_MEMBERS):
-        before, after = (_by(subject, level, [main, "count"], year.where) for year in subject.years)
-        years = [
-            pl.DataFrame(
-                {"member": each[:, 0], "value": each[:, 1].cast(pl.Float64), "rows": each[:, -1]}
-            )
-            for each in (before, after)
-        ]
-        both = (
-            years[0]
-            .join(years[1], on="member", suffix="_after", maintain_order="left")
-            .fill_null(0)
-        )
-        all_before, all_after = (float(each["value"].sum()) for each in years)
-        growth = int(years[1]["rows"].sum()) / max(int(years[0]["rows"].sum()), 1)
-        for member, was, rows, now, rows_now in both.iter_rows():
-            own, others = change(was, now), change(all_before - was, all_after - now)
-            # Rows come in orders of a few, so their count varies more than a Poisson count would.
-            sigmas = (rows * growth - rows_now) / (3 * (rows * growth + rows_now) + 1) ** 0.5
-            if (
-                own is not None
-                and others is not None
-                and own < min(0, others - _SLUMP)
-                and sigmas > _SLUMP_SIGMAS
-            ):
-                candidates.append(
-                    (
-                        sigmas,
-                        subject.sizes[level],
-                        level,
-                        member,
-                        own,
-                        others,
-                        was * (1 + others) - now,
-                    )
-                )
-    if not candidates:
-        return
-    _, _, level, member, own, others, shortfall = max(candidates)
-    conclusion = (
-        f"{member} fell {PERCENT(-own, 0)} in {subject.years[1]}, while the rest "
-        f"{'rose' if others >= 0 else 'fell'} {PERCENT(abs(others), 0)}: "
-        f"{main.format.brief(shortfall)} of "
-        f"{spoken(main.title)} short of keeping pace."
-    )
-    cells = subject.ask([main], ["month"], [level], [f"month<{subject.end:%Y-%m}"])
-    names = [", ".join(map(label, reversed(row))) for row in cells.values[:, 1:-1].rows()]
-    series = cells.values.filter(pl.Series(names) == member)[:, [0, -1]]
-
-    def chart() -> "Chart":
-        from orebody.charts.basic import lines
-
-        return lines(series[:, 0], series[:, 1].alias(""), main.format)
-
-    text = f"{capitalized(spoken(main.title))} by month where {spoken(level)} is {member}."
-    yield Section("Falling behind", conclusion, text, chart, tables={"falling behind": series})

@@ -19,26 +19,8 @@ _MAX_LENGTH = 3
 
 def bundles(subject: Subject) -> Iterator[Section]:
     """Rules among the products, or among their groups if single products show none."""
-    star = subject.query.star
-    is_basket = {
-        name: set(words_of(name))
-        for name, level in star.columns.items()
-        if level.type in ("text", "integer")
-    }
-    basket = next(
-        (
-            name
-            for name, words in is_basket.items()
-            if words & _BASKET_WORDS and words <= {*_BASKET_WORDS, "id", "no", "number", "#"}
-        ),
-        None,
-    )
-    items = _item_levels(subject)
-    if (
-        not basket
-        or not items
-        or subject.ask([f"distinct:{basket}"]).values.item() in (0, subject.overall["count"])
-    ):
+    basket, items = _basket_level(subject), _item_levels(subject)
+    if not basket:
         return
     found = None
     for item in items:
@@ -51,6 +33,16 @@ def bundles(subject: Subject) -> Iterator[Section]:
                 break
     if found:
         yield found
+
+
+def _basket_level(subject: Subject) -> str | None:
+    """A column named like `Order ID` that some rows share."""
+    for name, level in subject.query.star.columns.items():
+        words = set(words_of(name)) - {"id", "no", "number", "#"}
+        if words and words <= _BASKET_WORDS and level.type in ("text", "integer"):
+            baskets = subject.ask([f"distinct:{name}"]).values.item()
+            return name if 0 < baskets < subject.overall["count"] else None
+    return None
 
 
 def _item_levels(subject: Subject) -> list[str]:

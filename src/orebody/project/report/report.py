@@ -16,7 +16,7 @@ from orebody.core.words import capitalized, counted, listing
 from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
 from orebody.project.propose import propose
-from orebody.project.report import breakdowns, bundles, headline, outcome
+from orebody.project.report import breakdowns, bundles, headline, outcome, slump
 from orebody.project.report.subject import Section, Subject
 from orebody.table.filter import ROWS
 from orebody.table.table import Table
@@ -63,7 +63,7 @@ def report(
         # A table of customers and whether they left is about that, not about its sums.
         if len(subject.days) or not explained or explained.derived_class:
             for part in (
-                breakdowns.slump,
+                slump.slump,
                 breakdowns.losses,
                 breakdowns.shares,
                 breakdowns.two_way,

@@ -38,6 +38,8 @@ class ColumnReader:
         self._given = {"number": options.get("decimal"), "date": options.get("date_order")}
         self._is_code = forced in ("identifier", "text") or (not forced and named_as_code(name))
         self._spellings = Spellings()
+        self._dtypes: dict[str, pl.DataType] = {}  # by convention
+        self._has_plain_numbers = self._has_long_integers = False
         self._near_miss = ""
         self._blanked: list[pl.Series] = []
         self.round = 0  # grows when the column falls back to text, whose spellings need counting
@@ -80,8 +82,6 @@ class ColumnReader:
     def _become(self, kind: Kind) -> None:
         self.kind, self.unit, self.telling_cell = kind, "", ""
         self.conventions = self._allowed(kind)
-        self._dtypes: dict[str, pl.DataType] = {}
-        self._has_plain_numbers = self._has_long_integers = False
 
     def _allowed(self, kind: Kind) -> list[str]:
         given = self._given.get(kind)
@@ -135,9 +135,8 @@ class ColumnReader:
         if self.forced:
             self.unit = self.unit or unit
             return True
-        zones = {
-            getattr(dtype, "time_zone", None) for dtype in (values.dtype, *self._dtypes.values())
-        }
+        dtypes = [values.dtype, *self._dtypes.values()]
+        zones = {getattr(dtype, "time_zone", None) for dtype in dtypes}
         units = {self.unit, unit} - {""}
         if self.kind == "number" and not unit and not self._has_plain_numbers:
             self._has_plain_numbers = not values.min() == values.max() == 0
@@ -146,11 +145,9 @@ class ColumnReader:
             self._has_long_integers |= (
                 max(abs(cast(int, each)) for each in (values.min(), values.max())) >= LARGEST_EXACT
             )
-        if self._has_long_integers and pl.Float64 in (values.dtype, *self._dtypes.values()):
-            return False  # as floats they would be rounded
-        return (
-            len(zones) == 1 and len(units) <= 1 and not ("%" in units and self._has_plain_numbers)
-        )
+        would_round = self._has_long_integers and pl.Float64 in dtypes
+        mixes_units = len(units) > 1 or ("%" in units and self._has_plain_numbers)
+        return len(zones) == 1 and not mixes_units and not would_round
 
     def _note_near_miss(self, cells: pl.Series, kind: Kind, failures: pl.Series) -> None:
         is_code = self._is_code or failures.str.contains(r"^\s*[-+]?\d+\s*$").any()

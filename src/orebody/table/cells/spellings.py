@@ -5,6 +5,7 @@ import polars as pl
 MOST_TRACKED = 50_000  # a column with more distinct values is not a list of categories
 
 _UNTIDY = r"^\s|[\s\x00]$|^$"
+_SCRAMBLED = r"^\S*\p{Ll}\p{Lu}\S*$"  # as in generated keys, where letter case matters
 _CODE = r"^\S*\d\S*$"
 
 
@@ -46,6 +47,8 @@ class Spellings:
         counts = self._counts.with_columns(meaning=meaning)
         meanings, cells = counts["meaning"].n_unique(), int(counts["count"].sum())
         if meanings == counts.height or (cells >= 20 and meanings > 0.9 * cells):
+            return {}
+        if (counts["spelling"].str.contains(_SCRAMBLED)).sum() * 2 >= counts.height > cells / 2:
             return {}
         # On a tie, `Yes` is preferred to `yes`, and `yes` to `YES`.
         capitals = spelling.str.count_matches(r"\p{Lu}") - 2 * spelling.str.count_matches(
