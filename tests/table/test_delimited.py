@@ -172,6 +172,14 @@ def test_bad_files_get_a_clear_error(write, content, name, message):
         ob.read(write(content, name))
 
 
+def test_past_the_limits_on_a_line_and_on_unpacking(write, monkeypatch):
+    with pytest.raises(ob.LimitError, match="a line of over 64 MB"):
+        ob.read(write(b"a,b\n" + b"x" * (65 << 20) + b",1\n"))
+    monkeypatch.setattr(text, "_FREE_BYTES", 0)
+    with pytest.raises(ob.LimitError, match="unpacks to over 500 times"):
+        ob.read(write(b"a,b\n" + b"1,2\n" * 5_000_000, "data.csv.gz"))
+
+
 def test_a_misspelled_path_gets_a_suggestion(write, tmp_path):
     write("a / 1", "sales.csv")
     with pytest.raises(ob.InputError, match=r"Did you mean 'sales\.csv'"):

@@ -163,7 +163,7 @@ def test_json_loses_no_late_key_long_number_or_list(write):
     assert ob.read(write(lines, "a.jsonl")).row(-1) == (
         "123456789012345678901",
         True,
-        ["a", "1", '{"b": 2.50}'],
+        ["a", "1", '{"b": 2.5}'],
     )
 
 

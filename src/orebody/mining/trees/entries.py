@@ -101,22 +101,20 @@ def partition(entries: Array, shift: int, spans: Array, goes_right: Array) -> Ar
 @kernel
 def count_classes(entries: Array, shift: int, spans: Array, classes: int) -> Array:
     counts = np.zeros((len(spans), classes), np.int64)
-    mask = np.uint64((1 << shift) - 1)
     for node in range(len(spans)):
-        stretch = entries[spans[node, 0] : spans[node, 1]]
-        if classes == 2:
-            counts[node, 1] = count_ones(stretch)
-            counts[node, 0] = len(stretch) - counts[node, 1]
-        else:
-            for entry in stretch:
-                counts[node, np.uint64(entry) & mask] += 1
+        add_classes(entries[spans[node, 0] : spans[node, 1]], shift, counts[node], 1)
     return counts
 
 
 @kernel
-def count_ones(stretch: Array) -> int:
-    """How many of these two-class entries are of class 1."""
-    ones = 0
-    for at in range(len(stretch)):
-        ones += np.int64(stretch[at]) & 1
-    return ones
+def add_classes(stretch: Array, shift: int, counts: Array, sign: int) -> None:
+    """Adds the entries' classes to `counts`, or with a `sign` of -1 takes them away."""
+    if len(counts) == 2:  # a plain sum, which compiles to vector instructions
+        ones = 0
+        for at in range(len(stretch)):
+            ones += np.int64(stretch[at]) & 1
+        counts[0] += sign * (len(stretch) - ones)
+        counts[1] += sign * ones
+    else:
+        for entry in stretch:
+            counts[np.int64(entry) & (1 << shift) - 1] += sign

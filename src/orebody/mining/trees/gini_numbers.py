@@ -7,6 +7,7 @@ Setting the blanks apart from all the rest is a candidate too.
 import numpy as np
 
 from orebody.core.kernels import Array, inlined, kernel
+from orebody.mining.trees.entries import add_classes
 
 TIE = 1e-12  # gains this close, for each row of the node, count as equal
 
@@ -23,7 +24,7 @@ def best_thresholds(
     below that one cannot win, so it is not looked for.
     """
     spans, counts, leading = level
-    classes, mask = counts.shape[1], (1 << shift) - 1
+    classes = counts.shape[1]
     gains = np.zeros(len(spans))
     cuts = np.zeros((len(spans), 3), np.int64)
     filled, left = np.empty(classes, np.int64), np.empty(classes, np.int64)
@@ -33,8 +34,7 @@ def best_thresholds(
         size = _count_filled(values, stretch, shift)
         for label in range(classes):
             filled[label] = counts[node, label]
-        for entry in stretch[size:]:
-            filled[np.int64(entry) & mask] -= 1
+        add_classes(stretch[size:], shift, filled, -1)
 
         tie = TIE * len(stretch)
         floor = max(leading[node] - 4 * tie, tie)
@@ -52,8 +52,7 @@ def best_thresholds(
                 gain, cut, blanks_right = apart, size, True
             elif cut:
                 left[:] = 0
-                for entry in stretch[:cut]:
-                    left[np.int64(entry) & mask] += 1
+                add_classes(stretch[:cut], shift, left, 1)
                 lean = _purity(left, filled, counts[node], 0) - _purity(
                     left, filled, counts[node], 1
                 )

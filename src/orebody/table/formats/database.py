@@ -1,14 +1,10 @@
-"""What the databases share: choosing the rows to read, hiding passwords, and reading only once."""
+"""What the databases share: choosing the rows to read, and hiding passwords."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from urllib.parse import parse_qs, unquote
 
-import polars as pl
-
 from orebody.core.errors import InputError
-from orebody.core.files import scratch_folder
 from orebody.core.names import resolve
 from orebody.core.words import listing, quoted
 from orebody.table.options import ReadOptions
@@ -66,13 +62,3 @@ def missing_driver(extra: str) -> InputError:
     return InputError(
         f"This database needs a driver. Install Orebody with its extra: pip install '.[{extra}]'"
     )
-
-
-def spooled(batches: Iterator[pl.DataFrame]) -> Callable[[], Iterator[pl.DataFrame]]:
-    """Keeps the batches on disk. Asked twice, a live database may give other rows."""
-    folder = scratch_folder()
-    count = 0
-    for batch in batches:
-        batch.write_parquet(Path(folder.name, str(count)), compression="lz4", statistics=False)
-        count += 1
-    return lambda: (pl.read_parquet(Path(folder.name, str(at)), glob=False) for at in range(count))

@@ -17,7 +17,7 @@ _SEPARATORS = "\t;|,"  # on a tie the rarer character wins: commas turn up insid
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _NONE = "\x1f"  # the separator of a file with one column
 
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_LINE))
 
 
 @dataclass(frozen=True)

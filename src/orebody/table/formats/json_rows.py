@@ -1,8 +1,9 @@
 """JSON and JSON Lines. Nested objects become columns such as `address.city`."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,16 @@ import polars as pl
 
 from orebody.core.errors import InputError, LimitError
 from orebody.core.names import distinct_names
-from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_name
+from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_name, spooled
 from orebody.table.formats.text import TextFile
 from orebody.table.options import ReadOptions
+from orebody.table.values import texts
 
 MOST_NESTING = 100
 
 Keys = tuple[str, ...]
-Record = dict[Keys, Any]
 
-
-class _Number(str):
-    """A number as it was written, so that no digit is lost before its column's kind is known."""
-
-
-_DECODER = json.JSONDecoder(
-    parse_int=_Number, parse_float=_Number, parse_constant=_Number, strict=False
-)
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
@@ -34,39 +28,51 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     if file.note and not options.get("encoding"):
         notes["encoding"] = file.note
     if _is_one_value_a_line(file):
-        records: Callable[[], Iterator[list[Record]]] = lambda: _lines(file)  # noqa: E731
+        parts = _lines(file)
     else:
-        whole = [
-            _record(row, path)
-            for row in _rows(_parse(b"".join(file.blocks()).decode(), path), path, notes)
-        ]
-        records = lambda: iter([whole])  # noqa: E731
+        parts = iter([_rows(_parse(b"".join(file.blocks()).decode(), path), path, notes)])
+    types: dict[Keys, set[pl.DataType]] = {}  # of each column's filled batches
+    numbers: dict[Keys, str] = {}
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for rows in parts:
+            objects = [
+                row
+                if isinstance(row, dict)
+                else {"items" if isinstance(row, list) else "value": row}
+                for row in rows
+            ]
+            columns = [pl.int_range(len(rows), eager=True).alias("row")]
+            for keys, values in _columns(objects, (), path):
+                column = _column(values, keys, path).alias(
+                    numbers.setdefault(keys, str(len(numbers)))
+                )
+                types.setdefault(keys, set()).update([column.dtype] if column.count() else [])
+                if len(types) > MOST_COLUMNS:
+                    raise LimitError(
+                        f"{path.name} has over {MOST_COLUMNS:,} different keys, the limit on "
+                        "columns."
+                    )
+                columns.append(column)
+            yield pl.DataFrame(columns)
 
     # A key may first appear in the last row, so every row is seen before any is handed on.
-    shapes: dict[Keys, set[type]] = {}
-    for batch in records():
-        for record in batch:
-            for keys, value in record.items():
-                shapes.setdefault(keys, set()).add(type(value))
-        if len(shapes) > MOST_COLUMNS:
-            raise LimitError(
-                f"{path.name} has over {MOST_COLUMNS:,} different keys, the limit on columns."
-            )
-    parents = {keys[:depth] for keys in shapes for depth in range(1, len(keys))}
-    kept = [keys for keys, types in shapes.items() if keys not in parents or types != {type(None)}]
+    stored = spooled(frames())
+    parents = {keys[:depth] for keys in types for depth in range(1, len(keys))}
+    kept = [keys for keys in types if types[keys] or keys not in parents]
     names = distinct_names(column_name(".".join(keys), at) for at, keys in enumerate(kept, 1))
 
+    def aligned(frame: pl.DataFrame, keys: Keys) -> pl.Series:
+        dtype = next(iter(types[keys])) if len(types[keys]) == 1 else pl.String()
+        column = frame.get_column(numbers[keys], default=None)
+        if column is None or not column.count():
+            return pl.Series(dtype=dtype).extend_constant(None, frame.height)
+        return column if column.dtype == dtype else texts(column)
+
     def batches() -> Iterator[pl.DataFrame]:
-        for batch in records():
+        for frame in stored():
             yield pl.DataFrame(
-                [
-                    _column(
-                        name,
-                        [record.get(keys) for record in batch],
-                        shapes[keys] - {type(None)} == {list},
-                    )
-                    for name, keys in zip(names, kept, strict=True)
-                ]
+                [aligned(frame, keys).alias(name) for name, keys in zip(names, kept, strict=True)]
             )
 
     return Sheet(path.name, batches, untyped=frozenset(names), notes=notes)
@@ -82,6 +88,8 @@ def _parse(text: str, path: Path, lines_before: int = 0) -> Any:
         raise InputError(f"{path.name} is not valid JSON at {where}: {error.msg}.") from None
     except RecursionError:
         raise _too_deep(path) from None
+    except ValueError:
+        raise LimitError(f"{path.name} has a number of thousands of digits.") from None
 
 
 def _too_deep(path: Path) -> LimitError:
@@ -99,14 +107,12 @@ def _is_one_value_a_line(file: TextFile) -> bool:
     return False
 
 
-def _lines(file: TextFile) -> Iterator[list[Record]]:
+def _lines(file: TextFile) -> Iterator[list[Any]]:
     before = 0
     for block in file.blocks():
         lines = block.decode().split("\n")[:-1]
         yield [
-            _record(_parse(line, file.path, before + at), file.path)
-            for at, line in enumerate(lines)
-            if line.strip()
+            _parse(line, file.path, before + at) for at, line in enumerate(lines) if line.strip()
         ]
         before += len(lines)
 
@@ -139,62 +145,57 @@ def _arrays_of_objects(node: dict[str, Any], keys: Keys) -> Iterator[tuple[Keys,
             yield from _arrays_of_objects(value, (*keys, key))
 
 
-def _record(row: Any, path: Path) -> Record:
-    record: Record = {}
-
-    def flatten(node: dict[str, Any], keys: Keys) -> None:
-        if len(keys) > MOST_NESTING:
-            raise _too_deep(path)
-        for key, value in node.items():
-            if isinstance(value, dict):
-                flatten(value, (*keys, key))
-            elif isinstance(value, list):
-                record[*keys, key] = [_cell(item, path, len(keys)) for item in value]
-            else:
-                record[*keys, key] = value
-
-    flatten(
-        row if isinstance(row, dict) else {"items" if isinstance(row, list) else "value": row}, ()
-    )
-    return record
+def _columns(
+    objects: list[dict[str, Any]], above: Keys, path: Path
+) -> Iterator[tuple[Keys, list[Any]]]:
+    """Each key's values in all the objects, and in turn those of the objects inside them."""
+    if len(above) > MOST_NESTING:
+        raise _too_deep(path)
+    for key in dict.fromkeys(chain.from_iterable(objects)):
+        values = [each.get(key) for each in objects]
+        if dict not in set(map(type, values)):
+            yield (*above, key), values
+            continue
+        yield (*above, key), [None if isinstance(value, dict) else value for value in values]
+        yield from _columns(
+            [value if isinstance(value, dict) else {} for value in values], (*above, key), path
+        )
 
 
-def _cell(value: Any, path: Path, depth: int) -> str | None:
-    """An item of an array as text; one that is nested further, as JSON again."""
-
-    def written(node: Any, depth: int) -> str:
-        if depth > MOST_NESTING:
-            raise _too_deep(path)
-        if isinstance(node, dict):
-            return (
-                "{"
-                + ", ".join(
-                    f"{written(key, depth)}: {written(item, depth + 1)}"
-                    for key, item in node.items()
-                )
-                + "}"
-            )
-        if isinstance(node, list):
-            return f"[{', '.join(written(item, depth + 1) for item in node)}]"
-        return node if isinstance(node, _Number) else json.dumps(node, ensure_ascii=False)
-
-    return value if value is None or isinstance(value, str) else written(value, depth)
-
-
-def _column(name: str, values: list[Any], holds_lists: bool) -> pl.Series:
+def _column(values: list[Any], keys: Keys, path: Path) -> pl.Series:
+    """The values as text, which keeps every digit until the column's kind is known; or as lists."""
+    types = set(map(type, values)) - {type(None)}
     try:
-        if holds_lists:
-            return pl.Series(name, values, pl.List(pl.String))
-        cells = [
-            value
-            if value is None or isinstance(value, str)
-            else ", ".join(map(str, value))
-            if isinstance(value, list)
-            else str(value)
-            for value in values
-        ]
-        return pl.Series(name, cells, pl.String)
+        if types == {list}:
+            lists = [value and [_text(item, path) for item in value] for value in values]
+            return pl.Series(lists, dtype=pl.List(pl.String))
+        if not types <= {str}:
+            values = [
+                _text(value, path)
+                if type(value) is list
+                else value
+                if value is None
+                else str(value)
+                for value in values
+            ]
+        return pl.Series(values, dtype=pl.String)
     except (UnicodeError, TypeError):
         raise InputError(
-            f"The key '{name}' holds a \\u escape that is only half of a character."
+            f"The key '{'.'.join(keys)}' holds a \\u escape that is only half of a character."
         ) from None
+
+
+def _text(value: Any, path: Path) -> str | None:
+    """What is nested inside an array stays JSON."""
+    if value is None or isinstance(value, str):
+        return value
+    level = [value]
+    for _ in range(MOST_NESTING):
+        nested = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        if not (level := list(chain.from_iterable(nested))):
+            return json.dumps(value, ensure_ascii=False)
+    raise _too_deep(path)

@@ -17,9 +17,8 @@ from orebody.table.formats.database import (
     missing_driver,
     public_name,
     select_all,
-    spooled,
 )
-from orebody.table.formats.sheet import Sheet, as_text, column_name
+from orebody.table.formats.sheet import Sheet, as_text, column_name, spooled
 from orebody.table.options import ReadOptions
 
 _TABLES = """

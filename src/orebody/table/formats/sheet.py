@@ -3,8 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import polars as pl
+
+from orebody.core.files import scratch_folder
 
 MOST_COLUMNS = 20_000
 
@@ -44,3 +47,13 @@ def as_text(name: str, values: Iterable[object]) -> pl.Series:
         for value in values
     ]
     return pl.Series(name, cells, pl.String)
+
+
+def spooled(batches: Iterator[pl.DataFrame]) -> Callable[[], Iterator[pl.DataFrame]]:
+    """Keeps the batches on disk. Asked twice, a live database may give other rows."""
+    folder = scratch_folder()
+    count = 0
+    for batch in batches:
+        batch.write_parquet(Path(folder.name, str(count)), compression="lz4", statistics=False)
+        count += 1
+    return lambda: (pl.read_parquet(Path(folder.name, str(at)), glob=False) for at in range(count))

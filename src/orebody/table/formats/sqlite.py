@@ -12,8 +12,8 @@ import polars as pl
 from orebody.core.errors import InputError
 from orebody.core.names import distinct_names
 from orebody.core.progress import on_cancel, step
-from orebody.table.formats.database import BATCH_ROWS, chosen_table, select_all, spooled
-from orebody.table.formats.sheet import Sheet, as_text, column_name
+from orebody.table.formats.database import BATCH_ROWS, chosen_table, select_all
+from orebody.table.formats.sheet import Sheet, as_text, column_name, spooled
 from orebody.table.options import ReadOptions
 
 _TABLES = """

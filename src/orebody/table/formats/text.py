@@ -61,14 +61,16 @@ class TextFile:
                     old_mac = b"\n" not in raw
                 if old_mac and b"\n" not in raw:
                     raw = raw.replace(b"\r", b"\n")
+                start = raw.rfind(b"\n", 0, -1) + 1
+                last_line = len(raw) - start + (0 if start else len(rest))
+                if self.longest_line and last_line > self.longest_line:
+                    raise LimitError(
+                        f"{self.path.name} has a line of over {LONGEST_LINE >> 20} MB."
+                    )
                 end = raw.rfind(b"\n") + 1
                 if end:
                     yield rest + raw[:end]
                 rest = raw[end:] if end else rest + raw
-                if self.longest_line and len(rest) > self.longest_line:
-                    raise LimitError(
-                        f"{self.path.name} has a line of over {LONGEST_LINE >> 20} MB."
-                    )
             decoder.decode(b"", final=True)
         except UnicodeError as error:
             raise InputError(

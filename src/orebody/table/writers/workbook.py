@@ -2,8 +2,7 @@
 
 import math
 import re
-from datetime import date, datetime, time
-from decimal import Decimal
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -94,15 +93,24 @@ def _write_sheet(book: Any, sheet: Any, frame: pl.DataFrame, formats: Formats) -
     if frame.width:
         sheet.autofilter(0, 0, frame.height, frame.width - 1)
     with step(f"Writing {sheet.name}", frame.height) as progress:
+        writers = [_cell_writer(sheet, column) for column in frame]
         for line, row in enumerate(frame.iter_rows(), 1):
             for at, value in enumerate(row):
-                # The typed calls never turn text into a formula or a link, as `write` would.
-                if isinstance(value, bool):
-                    sheet.write_boolean(line, at, value)
-                elif isinstance(value, int | float | Decimal) and math.isfinite(value):
-                    sheet.write_number(line, at, value, styles[at])
-                elif isinstance(value, date | datetime | time):
-                    sheet.write_datetime(line, at, value, styles[at])
-                elif value is not None:
-                    sheet.write_string(line, at, str(value))
+                if value is not None:
+                    writers[at](line, at, value, styles[at])
             progress.advance()
+
+
+def _cell_writer(sheet: Any, column: pl.Series) -> Any:
+    """The typed calls never turn text into a formula or a link, as `write` would."""
+    if column.dtype.is_float() and not column.is_finite().all():
+        return lambda line, at, value, style: (
+            sheet.write_number(line, at, value, style)
+            if math.isfinite(value)
+            else sheet.write_string(line, at, str(value))
+        )
+    if column.dtype.is_numeric():
+        return sheet.write_number
+    if column.dtype.is_temporal():
+        return sheet.write_datetime
+    return sheet.write_boolean if column.dtype == pl.Boolean else sheet.write_string
