@@ -33,6 +33,16 @@ def test_money_and_month_names():
     )
 
 
+def test_json_gives_the_range_of_a_date_like_that_of_a_number(command):
+    order, sold, *_ = command.json("profile", EXAMPLES / "movies.csv")["tables"]["columns"]
+    assert (order["min"], order["max"], sold["min"], sold["max"]) == (
+        1,
+        15,
+        "2015-04-01",
+        "2015-12-01",
+    )
+
+
 def test_it_points_out_gaps_constants_and_repeats(write):
     findings = ob.profile(write("a,b,c / x,1,k / x,1,k / y,,k / z,4,k")).findings
     assert findings[1:] == [

@@ -42,8 +42,9 @@ def test_the_page_works_offline_and_on_a_phone(superstore, tmp_path):
 
 
 def test_a_table_of_customers_is_about_its_outcome(reference):
-    findings = ob.report(reference / "business/telco-churn.csv").findings
-    assert findings[0].startswith("Churn is Yes for 42.7% where Contract is Month-to-month")
+    report = ob.report(reference / "business/telco-churn.csv")
+    assert (report.figures[0].label, report.figures[0].value) == ("Churn: Yes", "26.5%")
+    assert report.findings[0].startswith("Churn is Yes for 42.7% where Contract is Month-to-month")
 
 
 def test_an_unfinished_month_is_no_fall():

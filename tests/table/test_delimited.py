@@ -32,6 +32,8 @@ ROWS = [("Köln", 3, 1.5), ("São Paulo", 4, 2.25), ("Oslo", 5, 10.0)]
         "Sales by city,, / ,, / " + CLEAN,
         "Exported:,2025-01-01 / By:,finance / " + CLEAN,
         "# a comment / " + CLEAN,
+        "Sales by city, first quarter / " + CLEAN,
+        "Exported,2025-01-01, / By,finance, / " + CLEAN,
         "```csv / " + CLEAN + " / ```",
         CLEAN + " / ,, / ,,",
         CLEAN + " / Total,12,13.75",

@@ -81,7 +81,7 @@ def test_the_largest_table_is_read_and_named(workbook):
     table = read_table(path, {})
     assert table.frame.shape == (2, 2)
     assert "Read the sheet 'Sheet'" in table.notes[0]
-    assert ob.read(path, sheet="read me").shape == (11, 1)
+    assert ob.read(path, sheet="read me").shape == ob.read(path, sheet=1).shape == (11, 1)
     with pytest.raises(ob.InputError, match="No sheet 'Data'"):
         ob.read(path, sheet="Data")
 

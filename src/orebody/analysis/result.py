@@ -96,6 +96,7 @@ class Result:
         steps: Deferred[Sequence[Block]] = (),
         model: Any = None,
         is_data: bool = False,
+        json_rows: Mapping[str, Callable[[], Sequence[Mapping[str, Any]]]] | None = None,
     ) -> None:
         self.title, self.subtitle = title, subtitle
         self.notes = list(dict.fromkeys(notes))
@@ -107,6 +108,8 @@ class Result:
         self.model = model
         self.is_data = is_data  # the main table is the user's own rows, and is saved alone
         self._findings, self._view, self._steps = findings, view, steps
+        # Tables that JSON can tell better, because a frame's column cannot mix types.
+        self._json_rows: Mapping[str, Sequence[Any]] = OnDemand(json_rows or {})
         # The registry fills these in from the call.
         self.analysis = ""
         self.options: dict[str, Any] = {}
@@ -136,8 +139,9 @@ class Result:
         return self.view + (self.steps if self.shows_steps else [])
 
     def to_json(self) -> str:
-        parts = ("analysis", "options", "findings", "notes", "metrics", "tables")
+        parts = ("analysis", "options", "findings", "notes", "metrics")
         content = {part: getattr(self, part) for part in parts}
+        content["tables"] = {**self.tables, **self._json_rows}
         if self.shows_steps:
             content["steps"] = [
                 {"title": step.title, "text": step.text or step.outline, "table": step.table}

@@ -99,7 +99,14 @@ def profile(
         tables={"columns": columns, "problems": lambda: _problem_table(problems())},
         charts=charts,
         view=view,
+        json_rows={"columns": lambda: list(map(_with_dates_as_range, described))},
         steps=lambda: [_working(table)],
+    )
+
+
+def _with_dates_as_range(column: dict[str, Any]) -> dict[str, Any]:
+    return column | (
+        {"min": column["earliest"], "max": column["latest"]} if column["earliest"] else {}
     )
 
 

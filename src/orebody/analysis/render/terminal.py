@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from orebody.analysis.render.grid import grid
-from orebody.analysis.result import Block, Result
+from orebody.analysis.result import Block, Figure, Result
 from orebody.core.words import printable
 
 _GAP = 3
@@ -43,14 +42,8 @@ def show(result: Result, console: Console, brief: bool = False) -> None:
     if result.subtitle:
         console.print(safe(result.subtitle, "dim"), width=prose)
     if result.figures:
-        figures = Table.grid(padding=(0, 2))
-        figures.add_column()
-        figures.add_column(justify="right")
-        for figure in result.figures:
-            figures.add_row(
-                safe(figure.label), safe(figure.value, "bold"), safe(figure.remark, "dim")
-            )
-        console.print(Padding(figures, (1, 0, 0, 2), expand=False))
+        console.print()
+        console.print(_figures(result.figures))
     if result.findings:
         console.print()
         console.print(_bullets(result.findings, ""), width=prose)
@@ -67,6 +60,13 @@ def show(result: Result, console: Console, brief: bool = False) -> None:
         console.print()
         console.print(safe("Notes", "bold cyan"))
         console.print(_bullets(result.notes, "dim"), width=prose)
+
+
+def _figures(figures: Iterable[Figure]) -> Table:
+    lines = Table.grid(Column(), Column(justify="right", no_wrap=True), Column(), padding=(0, 2))
+    for figure in figures:
+        lines.add_row(safe(figure.label), safe(figure.value, "bold"), safe(figure.remark, "dim"))
+    return lines
 
 
 def _bullets(sentences: Iterable[str], style: str) -> Table:

@@ -80,6 +80,8 @@ def tree(
         "nodes": len(fitted),
         "depth": len(fitted.levels) - 1,
         "train_correct": correct,
+        "positive": problem.class_names[problem.positive],
+        "positive_share": float(fitted.shares[0, problem.positive]),
         **(scores.score(held, problem) if held else {}),
     }
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from orebody.analysis.result import Figure
 from orebody.core.names import words_of
 from orebody.core.words import NUMBER, PERCENT, capitalized, counted, label
 from orebody.cube.plain import PlainStar
@@ -48,7 +49,7 @@ class Outcome:
     derived_class: str | None  # the class of interest, where an amount was made into two
 
 
-def find_outcome(subject: Subject, asked: str | None) -> Outcome | None:
+def find_outcome(subject: Subject, asked: str | None, seed: int) -> Outcome | None:
     """The target that was asked for; else a column named like an outcome; else making a loss."""
     star = subject.query.star
     target = star.level(asked) if asked is not None else _likely_target(subject)
@@ -68,7 +69,7 @@ def find_outcome(subject: Subject, asked: str | None) -> Outcome | None:
         notes.append(
             f"The tree learned from a random {_MOST_ROWS:,} of {table.frame.height:,} rows."
         )
-        table = table.with_frame(table.frame.sample(_MOST_ROWS, seed=0))
+        table = table.with_frame(table.frame.sample(_MOST_ROWS, seed=seed))
 
     values = table.frame[name]
     columns = [
@@ -124,12 +125,16 @@ def _two_classes(values: pl.Series) -> tuple[pl.Series, str]:
     return holds.replace_strict({True: yes, False: no}, default=None), yes
 
 
-def explain(outcome: Outcome) -> Iterator[Section]:
+def explain(outcome: Outcome, seed: int) -> Iterator[Section]:
     table, target = outcome.table, outcome.target
-    learned = tree(table, target=target, positive=outcome.derived_class, max_depth=_DEPTH)
+    learned = tree(
+        table, target=target, positive=outcome.derived_class, max_depth=_DEPTH, seed=seed
+    )
     if not outcome.derived_class:
         yield from _rates(table, target)
     conclusion, *rest = learned.findings
+    share = PERCENT(learned.metrics["positive_share"])
+    figure = Figure(f"{capitalized(spoken(target))}: {learned.metrics['positive']}", share)
     yield Section(
         f"What decides {spoken(target)}",
         conclusion,
@@ -138,6 +143,7 @@ def explain(outcome: Outcome) -> Iterator[Section]:
         shown=learned.view[0],
         tables={"tree": learned.tables["rules"]},
         notes=[*outcome.notes, *learned.notes],
+        figure=figure,
     )
 
 

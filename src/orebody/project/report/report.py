@@ -6,7 +6,7 @@ from typing import Annotated, Unpack
 import polars as pl
 
 from orebody.analysis.inputs import Data, load, narrowed
-from orebody.analysis.options import Common, option
+from orebody.analysis.options import Common, Seed, option
 from orebody.analysis.registry import analysis
 from orebody.analysis.result import Block, Figure, Result
 from orebody.core.errors import InputError
@@ -30,6 +30,7 @@ def report(
         str | None,
         option("The outcome to explain with a tree; by default one is looked for.", picks="column"),
     ] = None,
+    seed: Seed = 0,
     **common: Unpack[Common],
 ) -> Result:
     """Writes up headline numbers, the trend, the cross-tabs that matter, a tree and rules."""
@@ -59,9 +60,10 @@ def report(
     notes = query.star.notes
     with step("Writing the report"):
         sections = list(headline.trend(subject))
-        explained = outcome.find_outcome(subject, target)
+        explained = outcome.find_outcome(subject, target, seed)
         # A table of customers and whether they left is about that, not about its sums.
-        if len(subject.days) or not explained or explained.derived_class:
+        is_about_outcome = explained and not explained.derived_class and subject.days.is_empty()
+        if not is_about_outcome:
             for part in (
                 slump.slump,
                 breakdowns.losses,
@@ -70,7 +72,7 @@ def report(
             ):
                 sections += part(subject)
         try:
-            sections += outcome.explain(explained) if explained else ()
+            sections += outcome.explain(explained, seed) if explained else ()
         except InputError as error:
             if target is not None:
                 raise
@@ -79,6 +81,8 @@ def report(
             notes.append("No column looks like an outcome. Name one with --target to get a tree.")
         sections += bundles.bundles(subject)
         figures = headline.figures(subject)
+        if is_about_outcome:
+            figures = [section.figure for section in sections if section.figure] + figures[:4]
     result = _assembled(title, figures, sections, notes, subject.overall)
     result.subtitle = headline.extent(subject)
     return result

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from orebody.analysis.result import Block
+from orebody.analysis.result import Block, Figure
 from orebody.core.names import words_of
 from orebody.cube.cells import Cells, answer
 from orebody.cube.measures import Aggregate, aggregate
@@ -35,6 +35,7 @@ class Section:
     shown: Block | None = None  # a table or an outline
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    figure: Figure | None = None  # for the top of the report
 
 
 @dataclass(frozen=True)

@@ -107,14 +107,16 @@ def _table_start(rows: Sequence[Row]) -> int:
         return _filled(row) * 2 > usual and not is_detail
 
     top = next((at for at, row in enumerate(rows) if spans_table(row)), 0)
-    # Export details can be as wide as a narrow table. A blank row and a real header follow them.
-    for later in range(top + 2, min(top + 12, len(rows))):
+    # A title with a comma, or export details, can be about as wide as a narrow table.
+    for later in range(top + 1, min(top + 12, len(rows))):
         above, row = rows[top:later], rows[later]
-        if any(above[-1]) or _filled(row) < usual or any(map(_is_figure, row)):
+        widest, is_set_apart = max(map(_filled, above)), not any(above[-1])
+        if _filled(row) < usual or widest > 2 or any(map(_is_figure, row)):
             continue
         named = _names_figures(row, rows[later + 1 :])
-        is_narrower = max(map(_filled, above)) < min(3, _filled(row))
-        if is_narrower or (named and all(named) and max(map(_filled, above)) <= 2):
+        is_narrower = widest < _filled(row) and not any(any(each[2:]) for each in above)
+        # Any two of these three signs mark the real header.
+        if is_set_apart + is_narrower + (bool(named) and all(named)) >= 2:
             return later
     return top
 

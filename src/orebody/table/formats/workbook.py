@@ -12,7 +12,7 @@ import polars as pl
 import python_calamine as calamine
 
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import resolve, words_of
+from orebody.core.names import find, resolve, words_of
 from orebody.core.progress import step
 from orebody.core.words import label, listing, quoted
 from orebody.table.formats.layout import HEAD_ROWS, find_layout, without_filler, without_footnotes
@@ -74,7 +74,7 @@ def _load(path: Path, asked: str | None) -> dict[str, Any]:
                 each.name for each in grids if each.visible == calamine.SheetVisibleEnum.Visible
             ]
             if asked is not None:
-                names = [resolve(asked, [each.name for each in grids], "sheet", path.name)]
+                names = [_named(asked, [each.name for each in grids], path)]
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names
             }
@@ -83,6 +83,12 @@ def _load(path: Path, asked: str | None) -> dict[str, Any]:
     if not sheets:
         raise InputError(f"{path.name} has no visible sheet with rows.")
     return sheets
+
+
+def _named(asked: str, names: list[str], path: Path) -> str:
+    """The sheet of that name, or else at that place, counting from 1."""
+    by_place = {str(at): name for at, name in enumerate(names, 1)}
+    return find(asked, names) or by_place.get(asked) or resolve(asked, names, "sheet", path.name)
 
 
 def _refuse_huge(path: Path) -> None:
