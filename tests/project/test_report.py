@@ -47,6 +47,12 @@ def test_a_table_of_customers_is_about_its_outcome(reference):
     assert report.findings[0].startswith("Churn is Yes for 42.7% where Contract is Month-to-month")
 
 
+def test_a_grade_is_compared_and_never_added_up(reference):
+    report = ob.report(reference / "business/titanic-train.csv")
+    assert "63.0% where Pclass is 1, and for 24.2% where it is 3" in report.findings[1]
+    assert "Pclass" not in report.metrics
+
+
 def test_an_unfinished_month_is_no_fall():
     days = pl.date_range(pl.date(2023, 1, 1), pl.date(2025, 3, 5), eager=True)
     report = ob.report(pl.DataFrame({"sold": days, "sales": 10}))

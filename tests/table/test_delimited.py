@@ -68,6 +68,16 @@ def test_old_line_ends_and_other_code_pages(write):
     )
 
 
+@pytest.mark.parametrize(
+    "content", [b'k,"unit\rprice"\na,1\nb,5\n', b"k,unit price\ra,1\nb,5\r\r\n"]
+)
+def test_a_lone_return_in_the_header_costs_no_row(write, content):
+    assert ob.read(write(content)).to_dict(as_series=False) == {
+        "k": ["a", "b"],
+        "unit price": [1, 5],
+    }
+
+
 def test_a_late_accent_decides_the_encoding(write, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 64)
     path = write("a,b / " + "x,1\n" * 100 + "é,2", encoding="cp1252")

@@ -94,6 +94,16 @@ def test_an_opendocument_workbook(tmp_path):
     assert ob.read(tmp_path / "book.ods").rows() == list(frame.itertuples(index=False))
 
 
+def test_a_damaged_workbook(workbook):
+    path = workbook(*([number, f"row {number}"] for number in range(500)))
+    with zipfile.ZipFile(path) as archive:
+        start = archive.getinfo("xl/worksheets/sheet1.xml").header_offset + 60
+    content = path.read_bytes()
+    path.write_bytes(content[:start] + b"\xff" * 40 + content[start + 40 :])
+    with pytest.raises(ob.InputError, match="cannot be opened as a workbook"):
+        ob.read(path)
+
+
 def test_a_far_stray_cell_is_refused_before_it_fills_memory(workbook):
     path = workbook(["a"], [1], adjust=lambda book: book.active.cell(1_000_000, 16_000, "x"))
     with pytest.raises(ob.LimitError, match="stray cell"):

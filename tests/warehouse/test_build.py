@@ -1,5 +1,8 @@
 import shutil
 import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import filelock
@@ -129,6 +132,28 @@ def test_a_failed_build_says_why_and_changes_nothing(project, name, old, new, me
         project.build()
     assert sorted((project.folder / ".orebody").rglob("*")) == stored
     assert cells(project.cube("sales").pivot()) == [(100,)]
+
+
+def test_what_a_killed_build_left_is_never_read_and_then_cleared(project):
+    code = (
+        "import os, sys, orebody; from orebody.warehouse.catalog import Catalog; "
+        "Catalog.publish = lambda *_: os._exit(9); orebody.Project(sys.argv[1]).build()"
+    )
+    edit(project, "sales.csv", "2.00", "3.00")
+    assert subprocess.run([sys.executable, "-c", code, project.folder]).returncode == 9
+    assert cells(project.cube("sales").pivot()) == [(100,)]
+    project.build()
+    assert cells(project.cube("sales").pivot()) == [(101,)]
+    assert len(list(project.folder.glob(".orebody/data/*"))) == 2
+
+
+def test_threads_can_share_a_cube(project):
+    cube = project.cube("sales")
+    with ThreadPoolExecutor(8) as threads:
+        answers = threads.map(
+            lambda city: cells(cube.where(city=city).pivot()), ["Leeds", "Bonn"] * 20
+        )
+    assert list(answers) == [[(2,)], [(98,)]] * 20
 
 
 def test_a_second_writer_is_told(project):

@@ -225,13 +225,14 @@ def _is_share(values: pl.Series) -> bool:
 
 
 def _is_averaged(table: Table, name: str) -> bool:
-    words = set(words_of(name))
-    if "total" in words:
+    words, values = set(words_of(name)), table.frame[name]
+    if "total" in words or (words & {"count", *_QUANTITY_WORDS} and not words & _AVERAGED_WORDS):
         return False
-    is_rate = table.about(name).unit == "%" or (
-        table.frame[name].dtype.is_float() and _is_share(table.frame[name])
-    )
-    return is_rate or bool(words & _AVERAGED_WORDS)
+    if words & _AVERAGED_WORDS or table.about(name).unit == "%":
+        return True
+    is_rate = values.dtype.is_float() and _is_share(values)
+    is_grade = values.dtype.is_integer() and len(values) >= 50 and values.is_between(0, 10).all()
+    return (is_rate or is_grade) and not words & set(_MONEY_WORDS)
 
 
 def _plural(noun: str) -> str:

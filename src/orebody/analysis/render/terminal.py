@@ -48,10 +48,11 @@ def show(result: Result, console: Console, brief: bool = False) -> None:
         console.print()
         console.print(_bullets(result.findings, ""), width=prose)
     for block in () if brief else result.blocks():
-        if block.table is not None or block.outline or block.text:
+        # A report's titles are its findings, which are printed above.
+        if block.table is not None or block.outline or (block.text and not block.topic):
             console.print()
             if block.title:
-                console.print(safe(block.title, "bold cyan"), width=prose)
+                console.print(safe(block.topic or block.title, "bold cyan"), width=prose)
             if block.text:
                 console.print(safe(block.text), width=prose)
             for part in _body(block, result, console.width):

@@ -36,6 +36,7 @@ _OUTCOME_WORDS = {
 }
 _MOST_ROWS = 200_000
 _MOST_MEMBERS = 20  # a longer list makes an unreadable rule
+_MOST_GRADES = 5  # a number with so few values is a class
 _DEPTH = 3
 _MOST_RATES = 2
 _SURE = 4  # standard deviations of chi-square above chance
@@ -78,7 +79,7 @@ def find_outcome(subject: Subject, asked: str | None, seed: int) -> Outcome | No
         if each != name and _is_readable(table, each)
     ]
     positive = None
-    if table.kind(name) == "number" and values.n_unique() > 5:
+    if table.kind(name) == "number" and values.n_unique() > _MOST_GRADES:
         values, positive = _two_classes(values)
         is_profit = set(PROFIT_WORDS) & set(words_of(name))
         restating = {"cost", "costs", "margin", *PROFIT_WORDS} if is_profit else set()
@@ -153,21 +154,16 @@ def _rates(table: Table, target: str) -> Iterator[Section]:
     positive = problem.class_names[problem.positive]
     hit = problem.labels == problem.positive
     overall, ranked = float(hit.mean()), []
-    for feature, codes in zip(problem.features, problem.columns, strict=True):
-        if feature.type == "category":
-            members = pl.Series([*feature.members, label(None)]).gather(codes)
-            rates = (
-                pl.DataFrame({"member": members, "hit": hit})
-                .group_by("member")
-                .agg(rate=pl.mean("hit"), rows=pl.len())
-            )
-            chi_square = float((rates["rows"] * (rates["rate"] - overall) ** 2).sum()) / (
-                overall * (1 - overall)
-            )
-            excess = (chi_square - (rates.height - 1)) / (2 * max(rates.height - 1, 1)) ** 0.5
-            ranked.append(
-                (excess, feature.name, rates.sort("rate", "member", descending=[True, False]))
-            )
+    for name in (feature.name for feature in problem.features):
+        members = table.frame[name].filter(table.frame[target].is_not_null())
+        if table.kind(name) == "number" and members.n_unique() > _MOST_GRADES:
+            continue
+        rows = pl.DataFrame({"member": members, "hit": hit})
+        rates = rows.group_by("member").agg(rate=pl.mean("hit"), rows=pl.len())
+        spread = float((rates["rows"] * (rates["rate"] - overall) ** 2).sum())
+        freedom = max(rates.height - 1, 1)
+        excess = (spread / (overall * (1 - overall)) - freedom) / (2 * freedom) ** 0.5
+        ranked.append((excess, name, rates.sort("rate", "member", descending=[True, False])))
     for excess, name, rates in sorted(ranked, key=lambda each: -each[0])[:_MOST_RATES]:
         if excess < _SURE:
             return
@@ -175,8 +171,8 @@ def _rates(table: Table, target: str) -> Iterator[Section]:
         (top, high, _), (bottom, low, _) = solid.row(0), solid.row(-1)
         conclusion = (
             f"{capitalized(spoken(target))} is {positive} for {PERCENT(high)} where {spoken(name)} "
-            f"is {top}, "
-            f"and for {PERCENT(low)} where it is {bottom}."
+            f"is {label(top)}, "
+            f"and for {PERCENT(low)} where it is {label(bottom)}."
         )
         panels = [
             (rates["rate"].alias(f"Share with {spoken(target)} = {positive}"), PERCENT),

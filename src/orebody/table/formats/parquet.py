@@ -23,7 +23,7 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
                 for start in range(0, max(rows, 1), size):
                     yield stored.slice(start, size).collect()
                     progress.advance(size)
-        except pl.exceptions.PolarsError as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"{path.name} is not a sound Parquet file: {cause}") from error
 

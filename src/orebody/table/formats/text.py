@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ BLOCK_BYTES = 16 << 20
 LONGEST_LINE = 64 << 20
 MOST_EXPANSION = 500  # times its size that a gzip file may unpack to, past the first 256 MB
 
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _SAMPLE_BYTES = 1 << 18
 _FREE_BYTES = 256 << 20
 
@@ -58,9 +60,9 @@ class TextFile:
                     raw = decoder.decode(raw).encode()
                 if first:
                     raw, first = raw.removeprefix(codecs.BOM_UTF8), False
-                    old_mac = b"\n" not in raw
-                if old_mac and b"\n" not in raw:
-                    raw = raw.replace(b"\r", b"\n")
+                    old_mac = bool(_LONE_RETURN.search(raw, 0, raw.find(b"\n") + 1 or len(raw)))
+                if old_mac:
+                    raw = _LONE_RETURN.sub(b"\n", raw)
                 start = raw.rfind(b"\n", 0, -1) + 1
                 last_line = len(raw) - start + (0 if start else len(rest))
                 if self.longest_line and last_line > self.longest_line:

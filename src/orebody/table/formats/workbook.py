@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -78,7 +79,7 @@ def _load(path: Path, asked: str | None) -> dict[str, Any]:
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names
             }
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path.name} cannot be opened as a workbook: {error}.") from error
     if not sheets:
         raise InputError(f"{path.name} has no visible sheet with rows.")
