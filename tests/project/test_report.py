@@ -92,3 +92,24 @@ def test_odd_amounts_do_not_break_it(sales):
     ):
         assert "nan" not in " ".join(result.findings)
         assert "<h1>" in result.to_html()
+
+
+@pytest.mark.parametrize("name", ["Count", "count"])
+def test_a_measure_named_count_is_not_the_number_of_rows(name):
+    report = ob.report(pl.DataFrame({"shop": list("aab"), name: [10, 20, 40]}))
+    assert (report.subtitle, report.figures[0].value) == ("From 3 rows", "70")
+
+
+def test_a_hierarchy_may_end_in_its_key(write, tmp_path):
+    write("sku,amount / tea,1 / jam,2 / tea,4", "sales.csv")
+    write("sku,category / tea,drink / jam,food", "products.csv")
+    write(
+        "sources: {s: {path: sales.csv}, p: {path: products.csv}} / "
+        "dimensions: {product: {source: p, key: sku, hierarchy: [category, sku]}} / "
+        "cubes: {sales: {source: s, dimensions: [product], measures: {amount: {sum: amount}}}}",
+        "orebody.yaml",
+    )
+    ob.Project(tmp_path).build()
+    assert (
+        "drink leads in amount, with 5" in ob.report(ob.Project(tmp_path).cube("sales")).findings[0]
+    )

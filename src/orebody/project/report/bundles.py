@@ -41,7 +41,7 @@ def _basket_level(subject: Subject) -> str | None:
         words = set(words_of(name)) - {"id", "no", "number", "#"}
         if words and words <= _BASKET_WORDS and level.type in ("text", "integer"):
             baskets = subject.ask([f"distinct:{name}"]).values.item()
-            return name if 0 < baskets < subject.overall["count"] else None
+            return name if 0 < baskets < subject.row_count else None
     return None
 
 

@@ -29,7 +29,7 @@ def change(before: Number | None, after: Number | None) -> float | None:
 
 
 def extent(subject: Subject) -> str:
-    days, rows = subject.days, counted(subject.overall["count"], "row")
+    days, rows = subject.days, counted(subject.row_count, "row")
     return f"{_day(days[0])} to {_day(days[-1])}, from {rows}" if len(days) else f"From {rows}"
 
 

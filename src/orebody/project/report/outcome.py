@@ -15,7 +15,7 @@ from orebody.mining.trees.tree import tree
 from orebody.models.problem import pose
 from orebody.project.propose import PROFIT_WORDS
 from orebody.project.report.breakdowns import bar_chart
-from orebody.project.report.subject import Section, Subject, spoken
+from orebody.project.report.subject import ROW_COUNT, Section, Subject, spoken
 from orebody.table.fields import Field
 from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table
@@ -106,7 +106,7 @@ def _members(query: Query, dimension: str) -> Table:
     """A dimension's own rows: those that the slice's facts point to."""
     star = query.star
     levels = [f"{dimension}.{column}" for column in star.dimensions[dimension].levels]
-    cells = Subject(query).ask(["count"], levels).values[:, : len(levels)]
+    cells = Subject(query).ask([ROW_COUNT], levels).values[:, : len(levels)]
     cells.columns = star.dimensions[dimension].levels
     return Table(cells, dimension)
 

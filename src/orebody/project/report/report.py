@@ -17,7 +17,7 @@ from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
 from orebody.project.propose import propose
 from orebody.project.report import breakdowns, bundles, headline, outcome, slump
-from orebody.project.report.subject import Section, Subject
+from orebody.project.report.subject import ROW_COUNT, Section, Subject
 from orebody.table.filter import ROWS
 from orebody.table.table import Table
 
@@ -54,15 +54,24 @@ def report(
         title = f"Report on {query.name}"
 
     subject = Subject(query)
-    if not subject.overall["count"]:
-        hints = subject.ask(["count"]).plan.notes
+    if not subject.row_count:
+        hints = subject.ask([ROW_COUNT]).plan.notes
         raise InputError(" ".join([f"There are no rows in {query.name} to report on.", *hints]))
     notes = query.star.notes
     with step("Writing the report"):
         sections = list(headline.trend(subject))
         explained = outcome.find_outcome(subject, target, seed)
+        try:
+            tree = list(outcome.explain(explained, seed)) if explained else []
+        except InputError as error:
+            if target is not None:
+                raise
+            tree = []
+            notes.append(f"There is no tree. {error}")
         # A table of customers and whether they left is about that, not about its sums.
-        is_about_outcome = explained and not explained.derived_class and subject.days.is_empty()
+        is_about_outcome = (
+            explained and tree and not explained.derived_class and subject.days.is_empty()
+        )
         if not is_about_outcome:
             for part in (
                 slump.slump,
@@ -71,19 +80,16 @@ def report(
                 breakdowns.two_way,
             ):
                 sections += part(subject)
-        try:
-            sections += outcome.explain(explained, seed) if explained else ()
-        except InputError as error:
-            if target is not None:
-                raise
-            notes.append(f"There is no tree. {error}")
+        sections += tree
         if not explained:
             notes.append("No column looks like an outcome. Name one with --target to get a tree.")
         sections += bundles.bundles(subject)
         figures = headline.figures(subject)
         if is_about_outcome:
             figures = [section.figure for section in sections if section.figure] + figures[:4]
-    result = _assembled(title, figures, sections, notes, subject.overall)
+    result = _assembled(
+        title, figures, sections, notes, {"count": subject.row_count} | subject.overall
+    )
     result.subtitle = headline.extent(subject)
     return result
 

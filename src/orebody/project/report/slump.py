@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from orebody.core.words import PERCENT, capitalized
 from orebody.project.report.breakdowns import by_member, member_names
 from orebody.project.report.headline import change
-from orebody.project.report.subject import Section, Subject, spoken
+from orebody.project.report.subject import ROW_COUNT, Section, Subject, spoken
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -57,7 +57,7 @@ def slump(subject: Subject) -> Iterator[Section]:
 
 def _falls(subject: Subject, level: str) -> Iterator[_Fall]:
     years = (
-        by_member(subject, level, [subject.main, "count"], year.where)
+        by_member(subject, level, [subject.main, ROW_COUNT], year.where)
         for year in subject.years or ()
     )
     before, after = (

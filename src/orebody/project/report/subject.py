@@ -1,7 +1,7 @@
 """What a report is about, and the one way its sections ask the cube a question."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ import polars as pl
 from orebody.analysis.result import Block, Figure
 from orebody.core.names import words_of
 from orebody.cube.cells import Cells, answer
-from orebody.cube.measures import Aggregate, aggregate
+from orebody.cube.measures import Aggregate
 from orebody.cube.plan import make_plan
 from orebody.cube.query import Query
 from orebody.project.propose import PROFIT_WORDS
@@ -19,6 +19,8 @@ from orebody.table.calendar import months_after
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
+
+ROW_COUNT = "count:*"  # plain `count` could be one of the cube's own measures
 
 _NEARLY_OVER = 25  # a month whose rows reach this day counts as finished
 _MOST_LEVELS = 30
@@ -75,22 +77,29 @@ class Subject:
         return answer(make_plan(self.query.star, conditions, names, rows, columns, totals))
 
     @cached_property
+    def _totals(self) -> Cells:
+        return self.ask([*self.query.star.cube.measures, ROW_COUNT])
+
+    @property
+    def row_count(self) -> int:
+        return int(self._totals.values[ROW_COUNT].item())
+
+    @cached_property
     def measures(self) -> list[Aggregate]:
-        """Those that are numbers, the main one first."""
-        star = self.query.star
-        every = [aggregate(star, name) for name in star.cube.measures or ["count"]]
-        found = self.ask(every).values
+        """Those that are numbers, the main one first; failing any, the number of rows."""
+        *declared, rows = self._totals.plan.aggregates
+        found = self._totals.values
         numeric = [
             each
-            for each in every
+            for each in declared
             if found[each.name].dtype.is_numeric()
             and found[each.name].cast(pl.Float64).is_finite().any()
         ]
-        return numeric or [aggregate(star, "count")]
+        return numeric or [replace(rows, title="rows")]
 
     @cached_property
     def overall(self) -> dict[str, Any]:
-        return self.ask([*self.measures, "count"]).values.row(0, named=True)
+        return {each.name: self._totals.values[each.name].item() for each in self.measures}
 
     @property
     def main(self) -> Aggregate:
@@ -110,7 +119,7 @@ class Subject:
         """The days that have rows, in order."""
         if not self.query.star.cube.date:
             return pl.Series(dtype=pl.Date)
-        days = self.ask(["count"], ["day"]).values["day"].str.to_date("%Y-%m-%d", strict=False)
+        days = self.ask([ROW_COUNT], ["day"]).values["day"].str.to_date("%Y-%m-%d", strict=False)
         return days.filter(days.dt.year().is_between(1000, 9000))  # 9999-12-31 stands for none
 
     @cached_property
@@ -147,7 +156,7 @@ class Subject:
             for column in each.attributes
         ]
         levels = [
-            names[level.table, level.column]
+            names.get((level.table, level.column), f"{level.table}.{level.column}")
             for level in declared
             if level.type in ("text", "boolean")
         ]
