@@ -50,7 +50,12 @@ def suggest(name: str, choices: Collection[str]) -> str:
 
 def unused(name: str, taken: Collection[str]) -> str:
     """`name`, or `name_2`, `name_3`, ... if it is taken in any letter case."""
-    return distinct_names([*taken, name])[-1]
+    return unused_names([name], taken)[0]
+
+
+def unused_names(names: Iterable[str], taken: Collection[str]) -> list[str]:
+    """The names, numbered where they repeat each other or one that is taken."""
+    return distinct_names([*taken, *names])[len(taken) :]
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ from orebody.analysis.options import Common, Seed, option
 from orebody.analysis.registry import analysis
 from orebody.analysis.result import Block, Result
 from orebody.core.errors import InputError
-from orebody.core.names import distinct_names
+from orebody.core.names import unused_names
 from orebody.core.words import PERCENT, STRENGTH, counted, listing
 from orebody.prepare.choosing import Features, Ignore, candidates, choose
 from orebody.table.table import Table
@@ -51,9 +51,7 @@ class Components:
         scores = _scaled(_matrix(table, self.columns), self.means, self.scales) @ self.loadings
         used = set(map(table.resolve, self.columns))
         others = [column for column in table.frame if column.name not in used]
-        names = distinct_names([*self.names, *(column.name for column in others)])[
-            len(self.names) :
-        ]
+        names = unused_names((column.name for column in others), self.names)
         return pl.DataFrame(
             [*map(pl.Series.alias, others, names), *map(pl.Series, self.names, scores.T)]
         )

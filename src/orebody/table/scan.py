@@ -7,12 +7,12 @@ from functools import partial
 import polars as pl
 
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import distinct_names, find, resolve
+from orebody.core.names import find, resolve
 from orebody.core.words import listing, quoted
 from orebody.table.cells.column import Decision
 from orebody.table.cells.totals import Sum, calls_itself_total, is_total_row, sums_of
 from orebody.table.cells.typist import Typist
-from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_name
+from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_names
 from orebody.table.kinds import Kind
 from orebody.table.options import ReadOptions
 from orebody.table.table import Column
@@ -190,7 +190,7 @@ def _with_safe_names(sheet: Sheet, batch: pl.DataFrame) -> pl.DataFrame:
         raise LimitError(
             f"{sheet.name} has {batch.width:,} columns; the limit is {MOST_COLUMNS:,}."
         )
-    names = distinct_names(column_name(name, at) for at, name in enumerate(batch.columns, 1))
+    names = column_names(batch.columns)
     if renamed := {old: new for old, new in zip(batch.columns, names, strict=True) if old != new}:
         pairs = listing(f"{quoted(old)} to {quoted(new)}" for old, new in renamed.items())
         sheet.notes["names"] = f"Renamed {pairs}, so that every column can be told apart."

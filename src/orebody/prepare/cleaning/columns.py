@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlglot import exp
 
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import distinct_names
+from orebody.core.names import distinct_names, unused_names
 from orebody.core.words import counted, label, listing, quoted
 from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step, cases, same, untouched
 from orebody.table import sql
@@ -129,9 +129,7 @@ class Dummies(Step):
     def query(self, rows: Rows) -> exp.Query:
         (name,) = rows.resolve(self.columns)
         values = self.values or []
-        names = distinct_names([*rows.names, *(f"{name}_{label(value)}" for value in values)])[
-            len(rows.names) :
-        ]
+        names = unused_names((f"{name}_{label(value)}" for value in values), rows.names)
         tests = (same(rows.column(name), sql.literal(rows.value(name, value))) for value in values)
         added = {new: sql.cast(test, "bigint") for new, test in zip(names, tests, strict=True)}
         at = rows.names.index(name)

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from sqlglot import exp
 
 from orebody.core.errors import InputError
-from orebody.core.names import distinct_names
+from orebody.core.names import unused_names
 from orebody.core.words import counted, label, listing, quoted
 from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step
 from orebody.table import sql
@@ -103,7 +103,7 @@ class Join(_Lookup):
         side = rows.side_table(
             theirs.with_columns(each.alias(f"v{at}") for at, each in enumerate(added))
         )
-        names = distinct_names([*rows.names, *(each.name for each in added)])[len(rows.names) :]
+        names = unused_names((each.name for each in added), rows.names)
         query = rows.select({name: sql.column(f"v{at}", side) for at, name in enumerate(names)})
         return query.join(
             sql.table(side),

@@ -10,9 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import distinct_names
 from orebody.core.words import quoted
-from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_name
+from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_names
 from orebody.table.formats.text import TextFile
 from orebody.table.options import ReadOptions
 
@@ -45,8 +44,8 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     file = TextFile.open(path, options.get("encoding"))
     with closing(_lines(file)) as lines:
         attributes = _header(lines, path.name)
-    names = distinct_names(column_name(each.name, at) for at, each in enumerate(attributes, 1))
-    notes = {"encoding": file.note} if file.note and not options.get("encoding") else {}
+    names = column_names(each.name for each in attributes)
+    notes = file.notes()
 
     def batches() -> Iterator[pl.DataFrame]:
         lines = _lines(file)

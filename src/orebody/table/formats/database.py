@@ -1,7 +1,8 @@
 """What the databases share: choosing the rows to read, and hiding passwords."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 from urllib.parse import parse_qs, unquote
 
 from orebody.core.errors import InputError
@@ -15,7 +16,7 @@ BATCH_ROWS = 100_000
 def chosen_table(
     sizes: Mapping[str, Callable[[], int]], options: ReadOptions, place: str, notes: dict[str, str]
 ) -> str:
-    """The table that was asked for, or else the one with the most cells."""
+    """The table that was asked for, or else the largest."""
     if (asked := options.get("table") or options.get("sheet")) is not None:
         return resolve(asked, sizes, "table", place)
     if not sizes:
@@ -36,6 +37,17 @@ def select_all(dialect: str, table: str, schema: str | None = None) -> str:
     return exp.select("*").from_(exp.table_(table, schema, quoted=True)).sql(dialect)
 
 
+def fetched_columns(
+    fetch: Callable[[int], Sequence[Sequence[Any]]], width: int
+) -> Iterator[list[tuple[Any, ...]]]:
+    """A cursor's rows in batches, column by column. Without rows there is one empty batch."""
+    while True:
+        rows = fetch(BATCH_ROWS)
+        yield list(zip(*rows, strict=True)) if rows else [()] * width
+        if len(rows) < BATCH_ROWS:
+            return
+
+
 def public_name(url: str) -> str:
     """The address without its user, password and parameters."""
     scheme, _, rest = url.partition("://")
@@ -49,11 +61,7 @@ def failure(url: str, error: Exception) -> InputError:
     secrets += parse_qs(url.partition("?")[2]).get("password", [])
     for secret in filter(None, secrets):
         # An unescaped `@` or `/` makes a driver take part of the password for the host.
-        for part in (
-            secret,
-            unquote(secret),
-            *(re.split("[@/?#:]", secret) if re.search("[@/?#:]", secret) else ()),
-        ):
+        for part in (secret, unquote(secret), *re.split("[@/?#:]", secret)):
             text = text.replace(part, "***") if part else text
     return InputError(f"Cannot read {public_name(url)}: {text}")
 

@@ -42,7 +42,7 @@ def open_delimited(path: Path, options: ReadOptions, expect_baskets: bool = Fals
             f"{path.name} is not a text file that Orebody can read. If it is UTF-16 text without "
             "a byte-order mark, pass --encoding utf-16-le."
         )
-    notes = {"encoding": file.note} if file.note and not options.get("encoding") else {}
+    notes = file.notes()
     separator, hint_lines = options.get("separator"), 0
     if hint := _EXCEL_HINT.match(head):
         separator, hint_lines, head = separator or hint[1], 1, head[hint.end() :]

@@ -10,8 +10,7 @@ from typing import Any
 import polars as pl
 
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import distinct_names
-from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_name, spooled
+from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_names, spooled
 from orebody.table.formats.text import TextFile
 from orebody.table.options import ReadOptions
 from orebody.table.values import texts
@@ -24,9 +23,8 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
-    file, notes = TextFile.open(path, options.get("encoding"), longest_line=None), {}
-    if file.note and not options.get("encoding"):
-        notes["encoding"] = file.note
+    file = TextFile.open(path, options.get("encoding"), longest_line=None)
+    notes = file.notes()
     if _is_one_value_a_line(file):
         parts = _lines(file)
     else:
@@ -60,7 +58,7 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     stored = spooled(frames())
     parents = {keys[:depth] for keys in types for depth in range(1, len(keys))}
     kept = [keys for keys in types if types[keys] or keys not in parents]
-    names = distinct_names(column_name(".".join(keys), at) for at, keys in enumerate(kept, 1))
+    names = column_names(".".join(keys) for keys in kept)
 
     def aligned(frame: pl.DataFrame, keys: Keys) -> pl.Series:
         dtype = next(iter(types[keys])) if len(types[keys]) == 1 else pl.String()

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import distinct_names
 from orebody.core.words import counted, quoted
 from orebody.table.cells.missing import is_missing
 from orebody.table.cells.numbers import UNIT
-from orebody.table.formats.sheet import MOST_COLUMNS, column_name
+from orebody.table.formats.sheet import MOST_COLUMNS, column_names
 
 Row = Sequence[str]  # trimmed cells; an empty one is ""
 
@@ -66,7 +65,7 @@ def find_layout(rows: Sequence[Row], has_header: bool | None, place: str) -> Lay
     elif header and top and _is_group_row(rows[top - 1], header):
         labels = _joined(rows[top - 1], header)
     labels = [" ".join(label.split()) for label in labels] + [""] * (width - len(labels))
-    names = distinct_names(column_name(label, at) for at, label in enumerate(labels, 1))
+    names = column_names(labels)
     unnamed = frozenset(name for name, label in zip(names, labels, strict=True) if not label)
     return Layout(names, first_row, header, unnamed, notes)
 

@@ -8,17 +8,16 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import polars as pl
 
 from orebody.core.errors import InputError
-from orebody.core.names import distinct_names
 from orebody.core.progress import step
 from orebody.table.formats.database import (
-    BATCH_ROWS,
     chosen_table,
     failure,
+    fetched_columns,
     missing_driver,
     public_name,
     select_all,
 )
-from orebody.table.formats.sheet import Sheet, as_text, column_name, spooled
+from orebody.table.formats.sheet import Sheet, as_text, column_names, spooled
 from orebody.table.options import ReadOptions
 
 _TABLES = """
@@ -55,15 +54,11 @@ def open_sheet(url: str, options: ReadOptions) -> Sheet:
                 sizes = {name: partial(int, rows) for name, rows in cursor.fetchall()}
                 query = select_all("mysql", chosen_table(sizes, options, place, notes))
             cursor.execute(query)
-            names = distinct_names(
-                column_name(each[0], at) for at, each in enumerate(cursor.description or (), 1)
-            )
+            names = column_names(each[0] for each in cursor.description or ())
             types = dict(zip(names, (each[1] for each in cursor.description or ()), strict=True))
 
             def batches() -> Iterator[pl.DataFrame]:
-                while True:
-                    rows = cursor.fetchmany(BATCH_ROWS)
-                    by_column = zip(*rows, strict=True) if rows else [()] * len(names)
+                for by_column in fetched_columns(cursor.fetchmany, len(names)):
                     batch = pl.DataFrame(list(map(as_text, names, by_column)))
                     # The zero date is MySQL's way to store none.
                     dated = (batch[name] for name in names if types[name] in dates)
@@ -72,8 +67,6 @@ def open_sheet(url: str, options: ReadOptions) -> Sheet:
                         for each in dated
                     )
                     progress.advance()
-                    if len(rows) < BATCH_ROWS:
-                        return
 
             untyped = frozenset(name for name in names if types[name] in numbers | dates)
             return Sheet(place, spooled(batches()), untyped=untyped, notes=notes)

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from orebody.core.errors import InputError
-from orebody.core.names import distinct_names
 from orebody.core.progress import on_cancel, step
 from orebody.table.formats.database import (
     chosen_table,
@@ -16,7 +15,7 @@ from orebody.table.formats.database import (
     public_name,
     select_all,
 )
-from orebody.table.formats.sheet import Sheet, column_name, spooled
+from orebody.table.formats.sheet import Sheet, column_names, spooled
 from orebody.table.options import ReadOptions
 
 _TABLES = """
@@ -89,7 +88,7 @@ def _with_casts(cursor: Any, query: str) -> tuple[str, list[str], frozenset[str]
     """The query with each column in a type that arrives intact; all names; the decimals' names."""
     described = cursor.execute(f"SELECT * FROM ({query}\n) AS q LIMIT 0").description
     cursor.fetchall()
-    names = distinct_names(column_name(each[0], at) for at, each in enumerate(described, 1))
+    names = column_names(each[0] for each in described)
     columns = [f"c{at}" for at in range(len(names))]
     source = f"({query}\n) AS q ({', '.join(columns)})"
     asking = ", ".join(f"pg_typeof({column})::text AS {column}" for column in columns)

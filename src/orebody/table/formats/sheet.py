@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from orebody.core.files import scratch_folder
+from orebody.core.names import distinct_names
 
 MOST_COLUMNS = 20_000
 
@@ -30,7 +31,12 @@ class Sheet:
     notes: dict[str, str] = field(default_factory=dict)  # by topic, so a second pass adds none
 
 
-def column_name(label: str, position: int) -> str:
+def column_names(labels: Iterable[str]) -> list[str]:
+    """A usable name for each label, and no two alike."""
+    return distinct_names(_column_name(label, at) for at, label in enumerate(labels, 1))
+
+
+def _column_name(label: str, position: int) -> str:
     # Polars takes `*` and `^...$` for patterns wherever a name is given.
     is_pattern = label == "*" or re.fullmatch(r"\^.*\$", label)
     return f"({label})" if is_pattern else label or f"column{position}"

@@ -10,10 +10,9 @@ from pathlib import Path
 import polars as pl
 
 from orebody.core.errors import InputError
-from orebody.core.names import distinct_names
 from orebody.core.progress import on_cancel, step
-from orebody.table.formats.database import BATCH_ROWS, chosen_table, select_all
-from orebody.table.formats.sheet import Sheet, as_text, column_name, spooled
+from orebody.table.formats.database import chosen_table, fetched_columns, select_all
+from orebody.table.formats.sheet import Sheet, as_text, column_names, spooled
 from orebody.table.options import ReadOptions
 
 _TABLES = """
@@ -63,15 +62,11 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
             lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
         )
         cursor = database.execute(query)
-        names = distinct_names(
-            column_name(each[0], at) for at, each in enumerate(cursor.description or (), 1)
-        )
+        names = column_names(each[0] for each in cursor.description or ())
         untyped: set[str] = set()
 
         def batches() -> Iterator[pl.DataFrame]:
-            while True:
-                rows = cursor.fetchmany(BATCH_ROWS)
-                by_column = zip(*rows, strict=True) if rows else [()] * len(names)
+            for by_column in fetched_columns(cursor.fetchmany, len(names)):
                 yield pl.DataFrame(
                     [
                         _column(name, values, at in flags, untyped)
@@ -79,8 +74,6 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
                     ]
                 )
                 progress.advance()
-                if len(rows) < BATCH_ROWS:
-                    return
 
         return Sheet(path.name, spooled(batches()), untyped=frozenset(untyped), notes=notes)
 

@@ -28,13 +28,15 @@ class TextFile:
     path: Path
     encoding: str
     longest_line: int | None
+    is_encoding_given: bool
 
     @classmethod
     def open(
         cls, path: Path, encoding: str | None, longest_line: int | None = LONGEST_LINE
     ) -> "TextFile":
         try:
-            return cls(path, codecs.lookup(encoding or _encoding_of(path)).name, longest_line)
+            name = codecs.lookup(encoding or _encoding_of(path)).name
+            return cls(path, name, longest_line, bool(encoding))
         except LookupError:
             raise InputError(
                 f"'{encoding}' is not a known encoding. Try one such as utf-8, cp1251 or shift_jis."
@@ -81,12 +83,12 @@ class TextFile:
         if rest:
             yield rest + b"\n"
 
-    @property
-    def note(self) -> str:
-        if self.encoding.startswith(("utf", "ascii")):
-            return ""
+    def notes(self) -> dict[str, str]:
+        if self.is_encoding_given or self.encoding.startswith(("utf", "ascii")):
+            return {}
         name = "Windows-1252" if self.encoding == "cp1252" else self.encoding
-        return f"{self.path.name} was read as {name} text; --encoding names another code page."
+        note = f"{self.path.name} was read as {name} text; --encoding names another code page."
+        return {"encoding": note}
 
 
 def _require_utf8(raw: bytes) -> None:
