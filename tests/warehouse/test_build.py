@@ -109,8 +109,14 @@ def test_a_dimensions_number_is_not_added_once_a_fact(project):
     ("name", "old", "new", "message"),
     [
         ("sales.csv", "\n2,", "\n1,", "order_id '1' is on 2 rows"),
-        ("sales.csv", "\n2,", "\n,", "blank in 1 of its rows"),
-        ("sales.csv", "24.50", "dear", "line 18: In the measure 'revenue'"),
+        ("sales.csv", "\n2,", "\n,", "fill the key, which is blank in 1 row"),
+        (
+            "sales.csv",
+            "\n2,",
+            "\n,2025-01-01T00:00Z,1,1,1,1\n2,",
+            "the key column order_id is filled",
+        ),
+        ("sales.csv", "24.50", "dear", "'price' has changed kind: .* sales.csv has 'dear'"),
         ("stores.csv", "2,DE", "1,DE", "store_id '1' is on 2 rows"),
         ("orebody.yaml", "stores.csv", "gone.csv", "No file"),
         ("orebody.yaml", "hierarchy", "heirarchy", r"line 9: .* Did you mean 'hierarchy'"),
@@ -123,6 +129,27 @@ def test_a_dimensions_number_is_not_added_once_a_fact(project):
         ("orebody.yaml", "date: sold_at", "date: price", "line 15: 'price' does not hold dates"),
         ("orebody.yaml", "Europe/Berlin", "Berlin", "line 1: .* not a time zone"),
         ("orebody.yaml", "[area]", "[area", "line 1[01]:"),
+        ("orebody.yaml", "date: sold_at", "keep: true", "line 15: 'keep' .* belongs in sources"),
+        (
+            "orebody.yaml",
+            "attributes: [area]",
+            "history: {changedat: x}",
+            "line 10: .* 'changed_at'",
+        ),
+        ("orebody.yaml", "path: stores.csv", "sheet: x", "line 4: .* either a path or a url"),
+        ("orebody.yaml", "stores.csv}", "stores.csv, recipe: [dedup]}", "line 4: .* 'dedupe'"),
+        (
+            "orebody.yaml",
+            "stores.csv}",
+            "stores.csv, recipe: [drop: x]}",
+            "line 4: In step 1, drop",
+        ),
+        (
+            "orebody.yaml",
+            "{timezone",
+            "{fiscal_year_starts: Apil, timezone",
+            "line 1: .* not a month",
+        ),
     ],
 )
 def test_a_failed_build_says_why_and_changes_nothing(project, name, old, new, message):
@@ -144,7 +171,9 @@ def test_what_a_killed_build_left_is_never_read_and_then_cleared(project):
     assert cells(project.cube("sales").pivot()) == [(100,)]
     project.build()
     assert cells(project.cube("sales").pivot()) == [(101,)]
-    assert len(list(project.folder.glob(".orebody/data/*"))) == 2
+    assert project.check().metrics["snapshot"] == 2
+    stored = sum(path.stat().st_size for path in project.folder.glob(".orebody/data/*"))
+    assert stored == project.history().metrics["bytes"]
 
 
 def test_threads_can_share_a_cube(project):
@@ -170,7 +199,7 @@ def test_a_newer_format_is_refused(project):
     for use in (project.build, lambda: project.cube("sales")):
         with pytest.raises(ob.InputError, match="has format 99"):
             use()
-    assert list(project.folder.glob(".orebody/data/*/*.parquet"))
+    assert list(project.folder.glob(".orebody/data/*.parquet"))
 
 
 def test_sql_reads_the_warehouse(project, command):

@@ -21,13 +21,14 @@ def convert(
     out: str | os.PathLike[str],
     *,
     where: Names | dict[str, Any] = (),
+    as_of: int | str | None = None,
     **options: Unpack[ReadOptions],
 ) -> Result:
     """Writes the data in the format that `out`'s extension names.
 
     Between workbooks and SQLite files every sheet or table is copied, unless one is named.
     """
-    common: Any = READ_OPTIONS.check(options) | {"where": where}
+    common: Any = READ_OPTIONS.check(options) | {"where": where, "as_of": as_of}
     inputs = files_of(data)
     path = check_destination(out, inputs, pages=())
     named = common.get("table") or common.get("sheet")

@@ -19,6 +19,8 @@ class Slice(Protocol):
 
     def where(self, *conditions: Any) -> Self: ...
 
+    def as_of(self, snapshot: Any) -> Self: ...
+
     def to_table(self, columns: Sequence[str] | None = None) -> Table: ...
 
 
@@ -41,6 +43,8 @@ def load(
     """The rows that an analysis works on. `columns`, if given, are all that it will look at."""
     if isinstance(data, Slice) and not _is_dataframe(data):
         return narrowed(data, common).to_table(columns)
+    if common.get("as_of") is not None:
+        raise InputError("--as-of is for a cube or a table of a project. Name the project with -p.")
     table = data if isinstance(data, Table) else read_table(data, common, expect_baskets)
     if not common.get("where"):
         return table
@@ -56,12 +60,14 @@ def _is_dataframe(data: object) -> bool:
 
 
 def narrowed(data: AnySlice, common: Common) -> AnySlice:
-    """A slice with the `where` option applied. Reading options cannot apply to one."""
+    """A slice with `as_of` and `where` applied. Reading options cannot apply to one."""
     if misplaced := [name for name in ReadOptions.__annotations__ if name in common]:
         raise InputError(
             f"{flag(misplaced[0])} says how to read a file, but this data is already in the "
             "warehouse. Set it on the source in orebody.yaml and build again."
         )
+    if common.get("as_of") is not None:
+        data = data.as_of(common["as_of"])
     return data.where(common["where"]) if common.get("where") else data
 
 

@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_type_hints
 
@@ -29,6 +30,9 @@ Names = Annotated[Sequence[str], BeforeValidator(_as_list)]  # one name may stan
 Seed = Annotated[int, option("The seed of every random choice.", ge=0)]
 
 
+AS_OF_HELP = "Use an earlier snapshot of the warehouse: its number, or a date or time."
+
+
 class Common(ReadOptions, total=False):
     """The options that every analysis takes."""
 
@@ -39,6 +43,7 @@ class Common(ReadOptions, total=False):
             title="FILTER",
         ),
     ]
+    as_of: Annotated[str | datetime | date | None, option(AS_OF_HELP, title="SNAPSHOT")]
     steps: Annotated[bool, option("Show the working.")]
     out: Annotated[
         str | os.PathLike[str] | None,

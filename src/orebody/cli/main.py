@@ -10,13 +10,24 @@ from orebody import __version__
 from orebody.analysis.index import ANALYSES
 from orebody.core.names import suggest
 
-OTHER_COMMANDS = {
+_STARTING = {
     "demo": "Make a sample retail chain, build it and open its report.",
     "init": "Propose a project file from your data.",
-    "build": "Load the project's sources into its warehouse.",
-    "sql": "Query the warehouse, read-only.",
     "convert": "Copy a table from any format to any other.",
 }
+_UPKEEP = {
+    "build": "Load what has changed in the project's sources, as one snapshot.",
+    "sql": "Query the warehouse, read-only.",
+    "catalog": "List the tables, columns and measures, with their lineage and a diagram.",
+    "history": "List the snapshots.",
+    "rollback": "Make an earlier snapshot the latest again.",
+    "check": "Verify the stored files, keys, references and rules.",
+    "purge": "Remove old snapshots, or facts past an age. It shows them first, and asks.",
+    "backup": "Copy the warehouse to a new folder, which opens as a project.",
+    "mart": "Write a slice of the cubes as a project, a SQLite file or Parquet files.",
+    "schema": "Print the JSON Schema of the project file, for editors.",
+}
+OTHER_COMMANDS = _STARTING | _UPKEEP
 
 
 class _Commands(click.Group):
@@ -28,7 +39,8 @@ class _Commands(click.Group):
         if cmd_name in ANALYSES:
             command = import_module("orebody.cli.analyses").command_for(cmd_name)
         elif cmd_name in OTHER_COMMANDS:
-            command = getattr(import_module("orebody.cli.others"), cmd_name)
+            module = "upkeep" if cmd_name in _UPKEEP else "others"
+            command = getattr(import_module(f"orebody.cli.{module}"), cmd_name)
         elif not ctx.resilient_parsing:
             ctx.fail(f"No command '{cmd_name}'. {suggest(cmd_name, self.list_commands(ctx))}")
         return command  # type: ignore[no-any-return]
@@ -36,8 +48,10 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Ask a question of a file or a cube"):
             formatter.write_dl([(name, entry.question) for name, entry in ANALYSES.items()])
-        with formatter.section("Keep a warehouse, and move data"):
-            formatter.write_dl(list(OTHER_COMMANDS.items()))
+        with formatter.section("Start a project, or move data"):
+            formatter.write_dl(list(_STARTING.items()))
+        with formatter.section("Keep its warehouse"):
+            formatter.write_dl(list(_UPKEEP.items()))
 
 
 @click.group(

@@ -1,4 +1,4 @@
-"""The commands that are no analysis. Each calls the function or `Project` method of its name."""
+"""The commands that start a project or move data, and what all that are no analysis share."""
 
 import webbrowser
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orebody.analysis.inputs import READ_OPTIONS
-from orebody.analysis.result import Result
+from orebody.analysis.options import AS_OF_HELP
 from orebody.cli.analyses import IN_PROJECT, JSON, given_options, locate, parameter
 from orebody.cli.main import OTHER_COMMANDS
 from orebody.cli.run import deliver
@@ -17,21 +17,22 @@ if TYPE_CHECKING:
     from orebody.project.project import Project
 
 _READING = [parameter(option) for option in READ_OPTIONS.described()]
-_PROJECT = click.Option(
+PROJECT = click.Option(
     ["-p", "--project"],
     default=".",
     metavar="DIR",
     help="The project's folder. [default: this one]",
 )
+AS_OF = click.Option(["--as-of"], metavar="SNAPSHOT", help=AS_OF_HELP)
 
 
-def _project(folder: str) -> "Project":
+def project_in(folder: str) -> "Project":
     from orebody.project.project import Project
 
     return Project(folder)
 
 
-def _command(
+def command(
     example: str, *params: click.Parameter
 ) -> Callable[[Callable[..., None]], click.Command]:
     def make(callback: Callable[..., None]) -> click.Command:
@@ -47,41 +48,18 @@ def _command(
     return make
 
 
-@_command(
+@command(
     "orebody init sales.csv -p shop",
     click.Argument(["sources"], nargs=-1, required=True, type=click.Path()),
-    _PROJECT,
+    PROJECT,
     *_READING,
 )
 def init(sources: tuple[str, ...], project: str, as_json: bool, **values: Any) -> None:
     options = given_options(values)
-    deliver(lambda: _project(project).init(*sources, **options), as_json)
+    deliver(lambda: project_in(project).init(*sources, **options), as_json)
 
 
-@_command("orebody build -p shop", _PROJECT)
-def build(project: str, as_json: bool) -> None:
-    deliver(lambda: _project(project).build(), as_json)
-
-
-@_command(
-    'orebody sql "SELECT count(*) FROM sales" -p shop',
-    click.Argument(["query"]),
-    _PROJECT,
-    click.Option(
-        ["--out"], metavar="FILE", help="Write the rows to .csv, .xlsx, .parquet, .json or .html."
-    ),
-)
-def sql(query: str, project: str, out: str | None, as_json: bool) -> None:
-    def work() -> Result:
-        result = _project(project).sql(query)
-        if out is not None:
-            result.save(out)
-        return result
-
-    deliver(work, as_json, out)
-
-
-@_command(
+@command(
     "orebody demo --lines 1000000",
     click.Argument(["folder"], metavar="[DIR]", default="orebody-demo", type=click.Path()),
     click.Option(
@@ -101,13 +79,14 @@ def demo(folder: str, serve: bool, as_json: bool, **values: Any) -> None:
         webbrowser.open(report.resolve().as_uri())
 
 
-@_command(
+@command(
     "orebody convert sales.xlsx sales.parquet",
     click.Argument(["data"], type=click.Path(allow_dash=True)),
     click.Argument(["out"], type=click.Path()),
     click.Option(["--where"], multiple=True, metavar="FILTER", help="Keep only these rows."),
     *_READING,
     IN_PROJECT,
+    AS_OF,
 )
 def convert(data: str, out: str, project: str | None, as_json: bool, **values: Any) -> None:
     from orebody.analysis.convert import convert

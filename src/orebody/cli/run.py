@@ -49,8 +49,13 @@ def run(work: Callable[[], Outcome]) -> Outcome:
         errors.print("Stopped.")
         os._exit(130)  # a normal exit would wait for the threads of a running kernel
     except InputError as error:
-        errors.print(safe("Error: ", "bold red") + safe(str(error)), soft_wrap=True)
+        complain(error)
         sys.exit(2)
+
+
+def complain(error: InputError) -> None:
+    errors = Console(stderr=True, highlight=False)
+    errors.print(safe("Error: ", "bold red") + safe(str(error)), soft_wrap=True)
 
 
 def _watch(job: Job, future: Future[Outcome], errors: Console) -> None:

@@ -1,5 +1,7 @@
 """Writing a file so that it appears whole or not at all."""
 
+import hashlib
+import os
 import secrets
 import shutil
 import tempfile
@@ -46,3 +48,41 @@ def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
     folder = tempfile.TemporaryDirectory(prefix="orebody-", ignore_cleanup_errors=True)
     after_cancel(partial(shutil.rmtree, folder.name, ignore_errors=True))
     return folder
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def flush(path: Path) -> None:
+    """Waits until a file, or a folder's list of files, is on the disk."""
+    if path.is_dir() and os.name != "posix":
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yields a scratch folder, which becomes `path` if the block ends well."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists. Name a new folder.")
+    target = path.resolve()
+    scratch = target.with_name(f".{secrets.token_hex(6)}")
+    discard = partial(shutil.rmtree, scratch, ignore_errors=True)
+    try:
+        with on_cancel(discard):
+            scratch.mkdir(parents=True)
+            yield scratch
+            stop_if_cancelled()
+            if target.exists():
+                target.rmdir()
+            scratch.rename(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        discard()

@@ -80,6 +80,10 @@ def styled(value: Any, flow_from: int) -> Any:
     return node
 
 
+def from_text(text: str) -> Any:
+    return YAML(typ="safe").load(text)
+
+
 def to_text(document: Any) -> str:
     yaml = YAML()
     yaml.width = 1000

@@ -75,18 +75,19 @@ def _compile(
         return part.tree
 
     def column(column_name: str) -> sql.Node:
-        level = star.level(column_name)
+        level = star.own_or_level(column_name)
         about = star.stored(level)
         reads.append(level)
         formats.append(about.format)
-        return level.key() if about.places is None else sql.as_decimal(level.stored(), about.places)
+        is_decimal = level.type == "number" and about.places is not None
+        return sql.cast(level.stored(), about.engine_type) if is_decimal else level.key()
 
     if function == "formula":
         tree = compile_expression(text, star.cube.measures, other_measure)
     elif function == "count" and text.strip() == "*":
         tree = sql.count_rows()
     else:
-        values = compile_expression(text, star.levels, column)
+        values = compile_expression(text, star.names, column)
         if function in _ARITHMETIC:
             is_bare = len(reads) == 1 and not values.find(exp.Predicate, exp.Func)
             _require_summable(star, reads, is_bare)
@@ -116,6 +117,11 @@ def _require_summable(star: Star, reads: list[Field], is_bare: bool) -> None:
             f"{quoted(reads[0].name)} belongs to the dimension {reads[0].table}, and would be "
             "counted "
             f"once for every row of {star.name}. Query {reads[0].table} itself instead."
+        )
+    if reads and all(star.stored(level).lookup for level in reads):
+        raise InputError(
+            f"{quoted(reads[0].name)} is looked up in {star.stored(reads[0]).lookup}, and would be "
+            f"counted once for every row of {star.name}. Measure it in a cube of its own."
         )
     if is_bare:
         star.require_numbers(reads[0])

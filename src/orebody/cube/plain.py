@@ -13,8 +13,9 @@ from orebody.table.duck import Duck, Engine
 from orebody.table.fields import Field, members_in_order
 from orebody.table.filter import ROWS, field_of
 from orebody.table.table import Table
+from orebody.warehouse.columns import StoredColumn
 from orebody.warehouse.definition import Cube, Dimension
-from orebody.warehouse.schema import Schema, StoredColumn
+from orebody.warehouse.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,12 @@
 """A question to a cube, as an immutable value: each method returns a new one."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from orebody.core.errors import InputError
 from orebody.core.names import distinct_names
 from orebody.core.words import counted
 from orebody.cube.plan import plan_filters
@@ -13,6 +14,7 @@ from orebody.cube.sql import rows_query
 from orebody.cube.star import Star
 from orebody.table.conditions import Condition, describe, parse_conditions
 from orebody.table.table import Column, Table
+from orebody.warehouse.reading import AsOf
 
 if TYPE_CHECKING:
     from orebody.analysis.result import Result
@@ -24,6 +26,13 @@ class Query:
 
     star: Star
     conditions: tuple[Condition, ...] = ()
+    reopen: Callable[[AsOf], Star] | None = field(default=None, compare=False)
+
+    def as_of(self, snapshot: AsOf) -> "Query":
+        """The same question to another snapshot: its number, or a time when it was the latest."""
+        if self.reopen is None:
+            raise InputError(f"{self.star.name} is not in a warehouse, so it has no snapshots.")
+        return replace(self, star=self.reopen(snapshot))
 
     def where(self, /, *filters: str | Sequence[str] | Mapping[str, Any], **equal: Any) -> "Query":
         """A narrower slice: `where(country="UK")`, `where(year=[2024, 2025])`, `where("x>9")`."""

@@ -19,7 +19,7 @@ def joined_tables(star: Star, reads: Iterable[Field]) -> list[str]:
     return list(dict.fromkeys(level.table for level in reads if level.table != star.facts))
 
 
-def _from_facts(
+def from_facts(
     star: Star, picked: list[sql.Node], reads: Iterable[Field], filters: Sequence[Filter]
 ) -> exp.Select:
     query = exp.select(*picked, copy=False).from_(sql.table(star.facts), copy=False)
@@ -32,7 +32,7 @@ def _from_facts(
 
 def rows_query(star: Star, levels: Sequence[Field], filters: Sequence[Filter]) -> exp.Select:
     picked = [sql.named(level.key(), f"c{at}") for at, level in enumerate(levels)]
-    return _from_facts(star, picked, levels, filters)
+    return from_facts(star, picked, levels, filters)
 
 
 def cells_query(plan: "Plan") -> exp.Select:
@@ -48,7 +48,7 @@ def cells_query(plan: "Plan") -> exp.Select:
         ]
         sets = [exp.Tuple(expressions=[level.key() for level in each]) for each in plan.groupings]
         group = exp.Group(grouping_sets=[exp.GroupingSets(expressions=sets)])
-    query = _from_facts(plan.star, picked, plan.reads, plan.filters)
+    query = from_facts(plan.star, picked, plan.reads, plan.filters)
     if plan.levels:
         query.set("group", group)
     return query

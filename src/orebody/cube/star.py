@@ -13,8 +13,9 @@ from orebody.core.words import listing, quoted
 from orebody.table import sql
 from orebody.table.duck import Engine
 from orebody.table.fields import Field, with_date_levels
+from orebody.warehouse.columns import StoredColumn
 from orebody.warehouse.definition import Cube, Dimension
-from orebody.warehouse.schema import CURRENT, Schema, StoredColumn
+from orebody.warehouse.schema import CURRENT, Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Star:
 
     @property
     def cube(self) -> Cube:
-        return self.schema.cubes.get(self.facts) or Cube(source=self.facts)
+        return self.schema.cubes.get(self.facts) or Cube(source=[self.facts])
 
     @property
     def dimensions(self) -> dict[str, Dimension]:
@@ -51,7 +52,8 @@ class Star:
         """A column of the facts or of a dimension. A dimension without a key lies in the facts."""
         table = owner if owner in self.dimensions and self.dimensions[owner].key else self.facts
         about = self.schema.tables[table][column]
-        return Field(column, table, column, about.type, order=about.order)
+        shift = self.schema.calendar.fiscal_shift
+        return Field(column, table, column, about.type, order=about.order, fiscal_shift=shift)
 
     @cached_property
     def columns(self) -> dict[str, Field]:
@@ -105,6 +107,20 @@ class Star:
             )
         plain = [each for each in self.levels if each in self.columns or "." not in each]
         return self.levels[resolve(name, self.levels if "." in name else plain, "level", self.name)]
+
+    @cached_property
+    def names(self) -> Collection[str]:
+        """All that `own_or_level` knows."""
+        return dict.fromkeys([*self.schema.tables[self.facts], *self.levels])
+
+    def own_or_level(self, name: str) -> Field:
+        """In a measure, the facts' own column comes before a dimension's of the same name."""
+        own = find(name, self.schema.tables[self.facts])
+        return (
+            self.field_of(self.facts, own)
+            if own and not find(name, self.levels)
+            else self.level(name)
+        )
 
     def require_numbers(self, level: Field) -> None:
         if level.type not in ("integer", "number"):

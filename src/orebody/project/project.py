@@ -1,29 +1,38 @@
 """A project: a folder with `orebody.yaml`, and the warehouse built from it."""
 
+import gc
 import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
 from orebody.analysis.inputs import READ_OPTIONS
 from orebody.analysis.result import Block, Result
+from orebody.core.durations import earlier_by
 from orebody.core.errors import InputError, SettingError
 from orebody.core.names import distinct_names, resolve
-from orebody.core.words import counted, listing, quoted
+from orebody.core.words import counted, quoted
 from orebody.cube.plan import make_plan
 from orebody.cube.query import Query
 from orebody.cube.sql import cells_query
 from orebody.cube.star import Star
+from orebody.project.layout import FILE_NAME, WAREHOUSE
 from orebody.table.decimals import as_plain_numbers
-from orebody.table.duck import Duck, Engine
+from orebody.table.duck import Engine
 from orebody.table.options import ReadOptions
 from orebody.table.sources import Location
 from orebody.table.table import number_format
 from orebody.warehouse.catalog import Catalog, Snapshot
+from orebody.warehouse.reading import AsOf, engine_of, snapshot_as_of
 from orebody.warehouse.schema import Schema
 
-FILE_NAME = "orebody.yaml"
+if TYPE_CHECKING:
+    from orebody.project.upkeep.mart import MartFormat
+    from orebody.project.upkeep.purge import Purge
 
 
 class Project:
@@ -37,81 +46,159 @@ class Project:
     def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
         self.folder = Path(folder).expanduser()
         self._home = self.folder.resolve()  # the process may change its folder later
-        self._catalog = Catalog(self._home / ".orebody")
-        self._stars: tuple[int, dict[str, Star]] = 0, {}
+        self._catalog = Catalog(self._home / WAREHOUSE)
+        self._opened: tuple[int | None, dict[str, Star]] = None, {}
 
     def __repr__(self) -> str:
         return f"Project({str(self.folder)!r})"
 
     def init(self, *sources: Location, **options: Unpack[ReadOptions]) -> Result:
-        """Proposes `orebody.yaml`, with a cube for each source. It never replaces one."""
-        from orebody.project.init import write_proposal
+        """Proposes `orebody.yaml` from files, folders or a database. It never replaces one."""
+        from orebody.project.proposal.init import write_proposal
 
         checked: Any = READ_OPTIONS.check(options)
-        return write_proposal(self.folder / FILE_NAME, sources, checked)
+        return _named("init", write_proposal(self.folder, sources, checked))
 
-    def build(self) -> Result:
-        """Loads every source and publishes the result as one snapshot, or changes nothing."""
+    def build(
+        self, *, full: bool = False, relearn: bool = False, drop: str | Sequence[str] = ()
+    ) -> Result:
+        """Loads what has changed and publishes it as one snapshot, or changes nothing.
+
+        `full` reads unchanged sources too. `relearn` also decides kinds and cleaning values anew.
+        `drop` names tables whose stored rows, kept ones included, may go.
+        """
         from orebody.project.file import ProjectFile
-        from orebody.warehouse.build import build
+        from orebody.project.upkeep.builds import build_result
+        from orebody.warehouse.build import Wishes, build
 
         self._require_file()
-        file = ProjectFile(self._home / FILE_NAME)
+        file, wishes = ProjectFile(self._home / FILE_NAME), Wishes(full, relearn, _names(drop))
         with file.locating_errors():
-            built = build(file.definition, self._home, self._catalog, _check_measures)
-        cubes = file.definition.cubes
-        rows = [
-            (name, "cube" if name in cubes else "dimension", count)
-            for name, count in built.rows.items()
-        ]
-        loaded = listing(f"{counted(built.rows[name], 'row')} of {name}" for name in cubes)
-        result = Result(
-            f"Built {file.definition.name or self._home.name}",
-            findings=[f"Snapshot {built.snapshot} holds {loaded or 'no cubes'}."],
-            notes=built.notes,
-            metrics={"snapshot": built.snapshot, "rows": sum(built.rows[name] for name in cubes)},
-            tables={"tables": pl.DataFrame(rows, schema=["table", "role", "rows"], orient="row")},
-        )
-        result.analysis = "build"
-        return result
+            built = build(file.definition, self._home, self._catalog, wishes, _check_measures)
+        return _named("build", build_result(file.definition.name or self._home.name, built))
 
-    def cube(self, name: str) -> Query:
+    def watch(self, every: str, **first_build: Any) -> Iterator[Result | InputError]:
+        """Builds at this interval, such as "5m", for ever. A build that fails does not end it."""
+        now = datetime.now(UTC)
+        interval = (now - earlier_by(now, every, "--every")).total_seconds()
+        if not interval:
+            raise InputError("--every must be at least 1s.")
+        self._require_file()
+        while True:
+            due = time.monotonic() + interval
+            outcome: Result | InputError
+            try:
+                outcome, first_build = self.build(**first_build), {}
+            except InputError as error:
+                outcome = error
+            yield outcome
+            time.sleep(max(0, due - time.monotonic()))
+
+    def cube(self, name: str, as_of: AsOf | None = None) -> Query:
         """A cube to slice and pivot, or a dimension's own table."""
-        latest = self._latest_id()
-        if self._stars[0] != latest:
-            snapshot = self._catalog.snapshot(latest)
-            engine, schema = _engine(snapshot), snapshot.schema
-            self._stars = (
-                latest,
-                {each: Star(each, schema, engine) for each in (*schema.cubes, *schema.dimensions)},
-            )
-        stars = self._stars[1]
-        return Query(stars[resolve(name, stars, "cube or table", f"the project in {self.folder}")])
+        stars = self._stars(as_of)
+        name = resolve(name, stars, "cube or table", f"the project in {self.folder}")
+        return Query(stars[name], reopen=lambda as_of: self.cube(name, as_of).star)
 
-    def sql(self, query: str) -> Result:
+    def sql(self, query: str, as_of: AsOf | None = None) -> Result:
         """Runs one query that can read the warehouse's tables and nothing else."""
-        found = _engine(self._catalog.snapshot(self._latest_id())).fetch_untrusted(query)
-        names = distinct_names(found.columns)
-        rows = pl.DataFrame(
-            [
-                as_plain_numbers(values).alias(name)
-                for values, name in zip(found, names, strict=True)
-            ]
-        )
-        formats = {
-            name: number_format(name, dtype, "")
-            for name, dtype in rows.schema.items()
-            if dtype.is_numeric()
-        }
-        result = Result(
-            counted(rows.height, "row"),
-            metrics={"rows": rows.height},
-            tables={"rows": rows},
-            formats=formats,
-            view=lambda: [Block("", table=rows, most_rows=50)],
-        )
-        result.analysis, result.options = "sql", {"query": query}
-        return result
+        result = _rows_result(engine_of(self._snapshot(as_of)).fetch_untrusted(query))
+        result.options = {"query": query}
+        return _named("sql", result)
+
+    def catalog(self, as_of: AsOf | None = None) -> Result:
+        """The tables, columns and measures, with their lineage, their freshness and a diagram."""
+        from orebody.project.upkeep.catalog import catalog_result
+
+        snapshot = self._snapshot(as_of)
+        state = self._catalog.state(snapshot.id)
+        return _named("catalog", catalog_result(self._title(snapshot), snapshot, state))
+
+    def history(self) -> Result:
+        """The snapshots, latest first."""
+        from orebody.project.upkeep.builds import history_result
+
+        latest, size = self._snapshot(), sum(self._catalog.sizes().values())
+        result = history_result(self._title(latest), self._catalog.history(), latest.schema, size)
+        return _named("history", result)
+
+    def rollback(self, snapshot: AsOf) -> Result:
+        """Makes an earlier snapshot the latest again, under a new number."""
+        from orebody.warehouse.copies import roll_back
+        from orebody.warehouse.draft import writing
+
+        target = self._snapshot(snapshot)
+        with writing(self._catalog):
+            undone, number = self._catalog.latest_id(), roll_back(self._catalog, target)
+        findings = [
+            f"Snapshot {number} is now the latest, and is the same as snapshot {target.id}.",
+            f"The next build loads the sources as they then are. To undo this: rollback {undone}",
+        ]
+        metrics = {"snapshot": number, "restored": target.id}
+        return _named("rollback", Result("Rolled back", findings=findings, metrics=metrics))
+
+    def check(self, as_of: AsOf | None = None) -> Result:
+        """Verifies the stored files, and the keys and rules of a snapshot. Raises if any fails."""
+        from orebody.project.file import ProjectFile
+        from orebody.project.upkeep.check import check
+
+        snapshot, rules = self._snapshot(as_of), {}
+        if as_of is None and (self._home / FILE_NAME).is_file():
+            definition = ProjectFile(self._home / FILE_NAME).definition
+            rules = {
+                name: each.rules
+                for name, each in (definition.cubes | definition.dimensions).items()
+            }
+        return _named("check", check(self._catalog, snapshot, rules))
+
+    def plan_purge(
+        self,
+        *,
+        keep_last: int | None = None,
+        older_than: str | None = None,
+        facts_older_than: str | date | None = None,
+        cube: str | Sequence[str] = (),
+    ) -> "Purge":
+        """What a purge would remove: by default, every snapshot but the latest."""
+        from orebody.project.upkeep.purge import plan_purge
+
+        self._snapshot()
+        self._opened = None, {}
+        gc.collect()  # so that queries which nothing refers to let go of their snapshots
+        return plan_purge(self._catalog, keep_last, older_than, facts_older_than, _names(cube))
+
+    def purge(self, *, yes: bool = False, **choices: Any) -> Result:
+        """Says what `plan_purge` would remove, and with `yes=True` removes it for good."""
+        return self.plan_purge(**choices).result(carry_out=yes)
+
+    def backup(self, folder: str | os.PathLike[str]) -> Result:
+        """Copies the warehouse and the project's settings to a new folder."""
+        from orebody.project.upkeep.backup import backup
+
+        self._snapshot()
+        return _named("backup", backup(self._home, self._catalog, Path(folder).expanduser()))
+
+    def mart(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        cube: str | Sequence[str] = (),
+        where: str | Sequence[str] | Mapping[str, Any] = (),
+        ignore: str | Sequence[str] = (),
+        format: "MartFormat | None" = None,
+        as_of: AsOf | None = None,
+    ) -> Result:
+        """Writes a slice of some cubes as a project of its own, a SQLite file or Parquet files."""
+        from orebody.project.upkeep.mart import Mart, mart_result, slices_for
+
+        stars = self._stars(as_of)
+        cubes = {name: Query(star) for name, star in stars.items() if name in star.schema.cubes}
+        slices, notes = slices_for(cubes, _names(cube), where)
+        counts = Mart.of(slices, _names(ignore)).write(path := Path(out).expanduser(), format)
+        return _named("mart", mart_result(path, counts, list(slices), notes))
+
+    def _title(self, snapshot: Snapshot) -> str:
+        return snapshot.schema.name or self._home.name
 
     def _require_file(self) -> None:
         if not (self._home / FILE_NAME).is_file():
@@ -120,16 +207,51 @@ class Project:
                 "or start one with: orebody init DATA -p FOLDER"
             )
 
-    def _latest_id(self) -> int:
-        latest = self._catalog.latest_id()
+    def _snapshot(self, as_of: AsOf | None = None) -> Snapshot:
+        latest = self._catalog.latest()
         if latest is None:
             self._require_file()
             raise InputError(f"The project is not built yet. Run: orebody build -p {self.folder}")
-        return latest
+        return latest if as_of is None else snapshot_as_of(self._catalog, latest, as_of)
+
+    def _stars(self, as_of: AsOf | None) -> dict[str, Star]:
+        number, stars = self._opened
+        if as_of is None and number is not None and number == self._catalog.latest_id():
+            return stars
+        snapshot = self._snapshot(as_of)
+        engine, schema = engine_of(snapshot), snapshot.schema
+        stars = {name: Star(name, schema, engine) for name in schema.tables}
+        if as_of is None:
+            self._opened = snapshot.id, stars
+        return stars
 
 
-def _engine(snapshot: Snapshot) -> Duck:
-    return Duck({name: [file.path for file in files] for name, files in snapshot.files.items()})
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _named(command: str, result: Result) -> Result:
+    result.analysis = command
+    return result
+
+
+def _rows_result(found: pl.DataFrame) -> Result:
+    names = distinct_names(found.columns)
+    rows = pl.DataFrame(
+        [as_plain_numbers(values).alias(name) for values, name in zip(found, names, strict=True)]
+    )
+    formats = {
+        name: number_format(name, dtype, "")
+        for name, dtype in rows.schema.items()
+        if dtype.is_numeric()
+    }
+    return Result(
+        counted(rows.height, "row"),
+        metrics={"rows": rows.height},
+        tables={"rows": rows},
+        formats=formats,
+        view=lambda: [Block("", table=rows, most_rows=50)],
+    )
 
 
 def _check_measures(schema: Schema, engine: Engine) -> None:

@@ -1,32 +1,53 @@
-"""The levels of a date: year, quarter, month, week and day, in SQL and as labels."""
+"""The levels of a date: year, quarter, month, week and day, in SQL and as labels.
+
+A fiscal year is named for the year in which it ends. `shift` is the number of months from its
+first month to the next January: 9 for April. Moved that much later, a date is in its fiscal year.
+"""
 
 import re
 from datetime import date, timedelta
-from typing import Literal, get_args
+from typing import Literal
 
 import polars as pl
 from sqlglot import exp
 
 from orebody.table import sql
 
-Grain = Literal["year", "quarter", "month", "week", "day"]
-GRAINS: tuple[Grain, ...] = get_args(Grain)
+Grain = Literal["year", "quarter", "month", "week", "day", "fiscal_year", "fiscal_quarter"]
+GRAINS: tuple[Grain, ...] = ("year", "quarter", "month", "week", "day")
+FISCAL_GRAINS: tuple[Grain, ...] = ("fiscal_year", "fiscal_quarter")
 
 _LABELS = {"year": "%Y", "quarter": "%Y-Q%q", "month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
+_LABELS |= {"fiscal_year": "FY%Y", "fiscal_quarter": "FY%Y-Q%q"}
 _MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
+_FISCAL_PERIOD = re.compile(r"(?:FY ?)?(\d{4}(?:-?Q[1-4])?)", re.IGNORECASE | re.ASCII)
 _PERIOD = re.compile(r"(\d{4})(?:-?Q([1-4])|-(\d\d)|-?W(\d\d))?", re.IGNORECASE | re.ASCII)
 
 
-def period_start(moment: sql.Node, grain: Grain) -> sql.Node:
+def period_start(moment: sql.Node, grain: Grain, shift: int = 0) -> sql.Node:
     """The first day of the period. Engines agree on this, but not on week numbers or formats."""
+    if shift:
+        moment = exp.Add(
+            this=moment, expression=exp.Interval(this=sql.literal(shift), unit=exp.var("MONTH"))
+        )
     if grain != "day":
-        moment = exp.TimestampTrunc(this=moment, unit=exp.var(grain.upper()))
+        unit = grain.removeprefix("fiscal_").upper()
+        moment = exp.TimestampTrunc(this=moment, unit=exp.var(unit))
     return sql.cast(moment, "date")
 
 
 def period_labels(starts: pl.Series, grain: Grain) -> pl.Series:
-    """`2025`, `2025-Q1`, `2025-03`, `2025-W01` or `2025-03-30`. They sort in time order."""
+    """`2025`, `2025-Q1`, `2025-03`, `2025-W01`, `2025-03-30`, `FY2025`. They sort in time order."""
     return starts.cast(pl.Date).dt.to_string(_LABELS[grain])
+
+
+def fiscal_bounds(label: str, shift: int) -> tuple[date, date] | None:
+    """Like `period_bounds`, for a fiscal year or quarter."""
+    match = _FISCAL_PERIOD.fullmatch(label)
+    bounds = match and period_bounds(match[1])
+    if not bounds or bounds[0].year < 2:
+        return None
+    return months_after(bounds[0], -shift), months_after(bounds[1], -shift)
 
 
 def period_bounds(label: str) -> tuple[date, date] | None:

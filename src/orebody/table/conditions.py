@@ -15,7 +15,7 @@ from orebody.core.errors import InputError
 from orebody.core.names import suggest
 from orebody.core.words import label, listing, quoted
 from orebody.table import sql
-from orebody.table.calendar import period_bounds
+from orebody.table.calendar import FISCAL_GRAINS, fiscal_bounds, period_bounds
 from orebody.table.cells.parsed import CONVENTIONS, parse
 from orebody.table.duck import Engine
 from orebody.table.fields import Field
@@ -150,7 +150,12 @@ def _test(field: Field, condition: Condition) -> sql.Node:
 
 def _span(field: Field, text: str) -> tuple[date, date]:
     """The start of the period, day or instant that `text` names, and the start of the next."""
-    if bounds := period_bounds(text):
+    is_fiscal = field.grain in FISCAL_GRAINS or text[:2].upper() == "FY"
+    if is_fiscal and field.fiscal_shift is not None:
+        bounds = fiscal_bounds(text, field.fiscal_shift)
+    else:
+        bounds = period_bounds(text)
+    if bounds:
         return bounds
     start: date = _value(field, text)
     if isinstance(start, datetime):

@@ -35,6 +35,18 @@ def to_text(query: sql.Node, pretty: bool = False) -> str:
     return query.sql("duckdb", pretty=pretty, unsupported_level=ErrorLevel.RAISE)
 
 
+def parquet(paths: Sequence[Path], alias: str = "") -> exp.Table:
+    """Parquet files of the same columns, as a table to select from."""
+    files = exp.Array(expressions=[sql.literal(_pattern(path)) for path in paths])
+    plain = exp.EQ(this=exp.var("hive_partitioning"), expression=exp.false())
+    reading = exp.Anonymous(this="read_parquet", expressions=[files, plain])
+    return exp.Table(this=reading, alias=exp.TableAlias(this=sql.name(alias)) if alias else None)
+
+
+def _pattern(path: Path) -> str:
+    return re.sub(r"[*?[]", r"[\g<0>]", str(path))
+
+
 def storable(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame in the types of `sql.Type`. A time keeps the wall clock of its own zone."""
 
@@ -72,17 +84,22 @@ class Duck:
         for name, relation in (tables or {}).items():
             self.add(name, relation)
 
-    def add(self, name: str, relation: Relation) -> None:
-        """Makes a frame, or some Parquet files of the same columns, a table of that name."""
+    def add(self, name: str, relation: Relation, hidden: Sequence[str] = ()) -> None:
+        """Makes a frame, or some Parquet files of the same columns, a table of that name.
+
+        `hidden` are columns of the files that the table does not show.
+        """
         if isinstance(relation, pl.DataFrame):
             self._frames[name] = storable(relation).to_arrow(compat_level=pl.CompatLevel.newest())
             return
         paths = list(relation)
-        patterns = [re.sub(r"[*?[]", r"[\g<0>]", str(path)) for path in paths]
-        self._files += [*map(str, paths), *patterns]
-        self._connection.read_parquet(
-            patterns, union_by_name=len(paths) > 1, hive_partitioning=False
-        ).create_view(name)
+        self._files += [*map(str, paths), *map(_pattern, paths)]
+        shown = exp.Star(except_=list(map(sql.column, hidden)))
+        self.add_view(name, exp.select(shown).from_(parquet(paths), copy=False))
+
+    def keeps_alive(self, value: object) -> None:
+        """Holds on to something, such as a lock on its files, for as long as it lives."""
+        self._held = value
 
     def with_frame(self, name: str, frame: pl.DataFrame) -> "Duck":
         """The same database with one more table, which only the copy sees."""
@@ -92,13 +109,21 @@ class Duck:
         return other
 
     def add_view(self, name: str, query: sql.Node) -> None:
+        view = exp.Create(this=sql.table(name), kind="VIEW", replace=True, expression=query)
         with self._cursor() as cursor:
-            cursor.execute(to_text(exp.Create(this=sql.table(name), kind="VIEW", expression=query)))
+            cursor.execute(to_text(view))
 
     def fetch(self, query: sql.Node) -> pl.DataFrame:
         with self._cursor() as cursor:
             found: pl.DataFrame = cursor.sql(to_text(query)).pl()
             return found
+
+    def batches(self, query: sql.Node, rows: int = 200_000) -> Iterator[pl.DataFrame]:
+        """The query's rows in bounded memory. The first batch is empty, and gives the types."""
+        with self._cursor() as cursor:
+            reader = cursor.sql(to_text(query)).to_arrow_reader(rows)
+            yield pl.DataFrame(reader.schema.empty_table())
+            yield from map(pl.DataFrame, reader)
 
     def write_parquet(self, query: sql.Node, path: Path) -> int:
         """Writes the query's rows to one file, and returns how many there were."""
@@ -145,7 +170,11 @@ class Duck:
                     raise InputError(str(error).strip()) from error
                 # A user's expression or data can cause these; the SQL around them is ours.
                 if isinstance(
-                    error, duckdb.DataError | duckdb.IOException | duckdb.BinderException
+                    error,
+                    duckdb.DataError
+                    | duckdb.IOException
+                    | duckdb.BinderException
+                    | duckdb.InvalidInputException,
                 ):
                     raise InputError(str(error).partition("\n")[0]) from error
                 raise

@@ -63,3 +63,17 @@ def compile_expression(
             else node
         )
     )
+
+
+def names_in(text: str, names: Collection[str]) -> list[str]:
+    """Those of `names` that an expression uses."""
+    found = compile_expression(text, names, sql.column).find_all(exp.Column)
+    return list(dict.fromkeys(filter(None, (find(column.name, names) for column in found))))
+
+
+def is_test(tree: sql.Node, is_flag: Callable[[str], bool]) -> bool:
+    """Whether a compiled expression is true or false."""
+    inner = tree.unnest()
+    if isinstance(inner, exp.Column):
+        return is_flag(inner.name)
+    return isinstance(inner, exp.Predicate | exp.Connector | exp.Not | exp.Case)

@@ -1,12 +1,12 @@
 """Something to group or filter by: a column of a table, or one level of a date column."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from orebody.table import sql
-from orebody.table.calendar import GRAINS, Grain, period_labels, period_start
+from orebody.table.calendar import FISCAL_GRAINS, GRAINS, Grain, period_labels, period_start
 from orebody.table.decimals import as_plain_numbers
 
 
@@ -18,13 +18,17 @@ class Field:
     type: sql.Type
     grain: Grain | None = None
     order: tuple[str, ...] = ()  # the members' own order, where they have one
+    fiscal_shift: int | None = None  # where the calendar has a fiscal year
 
     def stored(self) -> sql.Node:
         return sql.column(self.column, self.table)
 
     def key(self) -> sql.Node:
         """What the engine groups by."""
-        return period_start(self.stored(), self.grain) if self.grain else self.stored()
+        if not self.grain:
+            return self.stored()
+        shift = self.fiscal_shift if self.grain in FISCAL_GRAINS else 0
+        return period_start(self.stored(), self.grain, shift or 0)
 
     def members(self, keys: pl.Series) -> pl.Series:
         """The keys as users see them."""
@@ -34,9 +38,8 @@ class Field:
     def date_levels(self, prefix: str) -> list["Field"]:
         if self.type not in ("date", "datetime"):
             return []
-        return [
-            Field(prefix + grain, self.table, self.column, self.type, grain) for grain in GRAINS
-        ]
+        grains = GRAINS if self.fiscal_shift is None else GRAINS + FISCAL_GRAINS
+        return [replace(self, name=prefix + grain, grain=grain) for grain in grains]
 
 
 def members_in_order(dtype: pl.DataType) -> tuple[str, ...]:

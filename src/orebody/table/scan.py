@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from orebody.core.errors import InputError, LimitError
-from orebody.core.names import find, resolve
+from orebody.core.names import distinct_names, find, resolve
 from orebody.core.words import listing, quoted
 from orebody.table.cells.column import Decision
 from orebody.table.cells.totals import Sum, calls_itself_total, is_total_row, sums_of
@@ -15,6 +15,7 @@ from orebody.table.cells.typist import Typist
 from orebody.table.formats.sheet import MOST_COLUMNS, Sheet, column_names
 from orebody.table.kinds import Kind
 from orebody.table.options import ReadOptions
+from orebody.table.precedent import Precedent
 from orebody.table.table import Column
 
 BatchKey = tuple[int, int]  # the sheet's number and the batch's; keys sort in row order
@@ -29,15 +30,19 @@ class Outline:
 
     columns: dict[str, Column]
     notes: list[str]
+    names_by_sheet: list[list[str]]
+    precedent: Precedent | None  # for later files, if the scan was given one
 
 
-def scan(sheets: Sequence[Sheet], options: ReadOptions, keep: Keep) -> Outline:
+def scan(
+    sheets: Sequence[Sheet], options: ReadOptions, keep: Keep, precedent: Precedent | None = None
+) -> Outline:
     """Reads the sheets as one table, in bounded memory, handing each typed batch to `keep`.
 
     A batch is typed by what the rows so far show. If later rows change that (a late `2.4`, `007`
     or `25/04/2025`), the batch is handed over again under the same key, to replace the first.
     """
-    return _Scan(sheets, options, keep).run()
+    return _Scan(sheets, options, keep, precedent).run()
 
 
 @dataclass
@@ -45,21 +50,30 @@ class _Scan:
     sheets: Sequence[Sheet]
     options: ReadOptions
     keep: Keep
+    precedent: Precedent | None
     names: list[str] = field(default_factory=list)
+    names_by_sheet: dict[int, list[str]] = field(default_factory=dict)
+    unnamed: set[str] = field(default_factory=set)
+    forced: dict[str, Kind] = field(default_factory=dict)
     typed_under: dict[BatchKey, dict[str, Decision]] = field(default_factory=dict)
     sums: dict[BatchKey, dict[str, Sum]] = field(default_factory=dict)
     filled: set[str] = field(default_factory=set)
-    typist: Typist = field(init=False)
+
+    def __post_init__(self) -> None:
+        earlier = self.precedent or Precedent()
+        self.typist = Typist(self.options, self.sheets[0].separator, earlier)
 
     def run(self) -> Outline:
         closing_rows = {}
         for number in range(len(self.sheets)):
             for key, batch in self._batches(number):
                 if key[1] == _CLOSING_ROW:
-                    closing_rows[key] = batch
+                    closing_rows[key] = self._aligned(batch, self.sheets[number])
                 else:
                     self._type(key, batch)
         self._retype_stale()
+        if self.precedent:
+            self._require_forced([*self.names, *self.precedent.names])
         # Only now are the sums known, and a total row must not have a say in the kinds.
         for key, row in closing_rows.items():
             sheet = self.sheets[key[0]]
@@ -78,14 +92,17 @@ class _Scan:
                     )
         self._retype_stale()
 
-        first = self.sheets[0]
         known = self.typist.columns() | self._relabeled()
-        kept = [name for name in self.names if name in self.filled or name not in first.unnamed]
+        empty = self.unnamed - self.filled
+        kept = [name for name in self.names if name not in empty]
         notes = [note for sheet in self.sheets for note in sheet.notes.values()]
         if len(notes) > 12:
             notes[10:] = [f"There are {len(notes) - 10:,} more notes like these on other files."]
         return Outline(
-            {name: known.get(name, Column()) for name in kept}, notes + self.typist.notes()
+            {name: known.get(name, Column()) for name in kept},
+            notes + self.typist.notes(),
+            [[name for name in each if name not in empty] for each in self.names_by_sheet.values()],
+            self.precedent and self.typist.precedent(kept),
         )
 
     def _batches(self, number: int) -> Iterator[tuple[BatchKey, pl.DataFrame]]:
@@ -93,12 +110,16 @@ class _Scan:
         sheet = self.sheets[number]
         held: tuple[BatchKey, pl.DataFrame] | None = None
         for index, batch in enumerate(map(partial(_with_safe_names, sheet), sheet.batches())):
-            if not self.names:
-                self._start(batch)
+            if self.precedent:
+                batch = self._renamed(batch, sheet, self.precedent)
+            if number not in self.names_by_sheet:
+                self.names_by_sheet[number] = batch.columns
+                if self.precedent or not self.names:
+                    self._take_in(batch, sheet)
             if held is None or batch.height:
                 if held:
                     yield held
-                held = (number, index), self._aligned(batch, sheet)
+                held = (number, index), batch
         assert held is not None
         key, batch = held
         if sheet.typed_by_hand and batch.height + key[1] > 1:
@@ -107,25 +128,58 @@ class _Scan:
         else:
             yield held
 
-    def _start(self, batch: pl.DataFrame) -> None:
-        sheet = self.sheets[0]
-        self.names = batch.columns
-        self.forced: dict[str, Kind] = {
-            resolve(name, self.names, "column", sheet.name): kind
+    def _renamed(self, batch: pl.DataFrame, sheet: Sheet, precedent: Precedent) -> pl.DataFrame:
+        """The batch with each column under the name that the table knows it by."""
+        known = dict.fromkeys([*precedent.names, *self.names])
+        renames = {find(old, batch.columns): new for old, new in precedent.renames.items()}
+        own = [renames.get(name, name) for name in batch.columns]
+        taken = set(own)
+        matches = (find(name, known) or name for name in own)
+        names = [
+            name if match in taken else match for name, match in zip(own, matches, strict=True)
+        ]
+        for name, distinct in zip(names, distinct_names(names), strict=True):
+            if name != distinct:
+                raise InputError(f"Two columns of {sheet.name} would be named {quoted(name)}.")
+        return batch.rename(dict(zip(batch.columns, names, strict=True)))
+
+    def _take_in(self, batch: pl.DataFrame, sheet: Sheet) -> None:
+        """Adds the batch's new columns to the table."""
+        known = set(self.names)
+        new = {name: dtype for name, dtype in batch.schema.items() if name not in known}
+        self.names = [*self.names, *new]
+        self.unnamed |= sheet.unnamed & new.keys()
+        if not self.precedent:
+            self._require_forced(self.names)
+        self.forced = {
+            found: kind
+            for name, kind in self._stated().items()
+            if (found := find(name, self.names))
+        }
+        for name, dtype in new.items():
+            forced = self.forced.get(name)
+            if self._is_untyped(name, dtype) or (forced and not _already_is(forced, dtype)):
+                self.typist.add(name, forced)
+
+    def _stated(self) -> dict[str, Kind]:
+        """The kinds that the user gave, under either name of a renamed column."""
+        renames = self.precedent.renames if self.precedent else {}
+        return {
+            renames.get(find(name, renames) or "", name): kind
             for name, kind in (self.options.get("kind") or {}).items()
         }
-        to_type = {
-            name: self.forced.get(name)
-            for name, dtype in batch.schema.items()
-            if self._is_untyped(name, dtype)
-            or (name in self.forced and not _already_is(self.forced[name], dtype))
-        }
-        self.typist = Typist(to_type, self.options, sheet.separator)
+
+    def _require_forced(self, names: list[str]) -> None:
+        for name in self._stated():
+            resolve(name, dict.fromkeys(names), "column", self.sheets[0].name)
 
     def _is_untyped(self, name: str, dtype: pl.DataType) -> bool:
         if any(sheet.typed_by_hand for sheet in self.sheets):
             # What one workbook holds as numbers, the next may hold as text.
-            return dtype == pl.String or (len(self.sheets) > 1 and not dtype.is_nested())
+            has_others = len(self.sheets) > 1 or (
+                self.precedent and name in self.precedent.readings
+            )
+            return dtype == pl.String or bool(has_others and not dtype.is_nested())
         return dtype == pl.String and any(name in sheet.untyped for sheet in self.sheets)
 
     def _relabeled(self) -> dict[str, Column]:
@@ -137,14 +191,18 @@ class _Scan:
         if batch.columns == self.names:
             return batch
         first = self.sheets[0]
-        found = {name: find(name, batch.columns) for name in self.names}
+        own = dict.fromkeys(batch.columns)
+        found = {
+            name: name if name in own else None if self.precedent else find(name, own)
+            for name in self.names
+        }
         extra = [
             c.name
             for c in batch
             if c.name not in found.values() and (c.name not in sheet.unnamed or c.count())
         ]
         lacking = [name for name, match in found.items() if not match and name not in first.unnamed]
-        if extra or lacking:
+        if (extra or lacking) and not self.precedent:
             difference = (
                 f"has {listing(map(quoted, extra))}"
                 if extra
@@ -155,12 +213,12 @@ class _Scan:
                 f"{difference}. Name only files that are alike."
             )
         return batch.select(
-            (batch[match] if match else pl.lit(None, pl.String)).alias(name)
+            (batch[match] if match else pl.repeat(None, batch.height, dtype=pl.String)).alias(name)
             for name, match in found.items()
         )
 
     def _type(self, key: BatchKey, batch: pl.DataFrame) -> None:
-        typed = self.typist.convert(batch, key)
+        typed = self.typist.convert(self._aligned(batch, self.sheets[key[0]]), key)
         typed = typed.with_columns(
             column.fill_nan(None)
             for column in typed
@@ -176,7 +234,9 @@ class _Scan:
 
     def _retype_stale(self) -> None:
         while stale := {
-            key for key, used in self.typed_under.items() if used != self.typist.decisions
+            key
+            for key, used in self.typed_under.items()
+            if any(self.typist.decisions[name] != each for name, each in used.items())
         }:
             for number in sorted({key[0] for key in stale}):
                 for key, batch in self._batches(number):

@@ -16,6 +16,7 @@ import polars as pl
 from orebody.core.errors import InputError
 from orebody.core.files import scratch_folder
 from orebody.core.names import suggest
+from orebody.table.formats.declared import Declared
 from orebody.table.formats.delimited import open_delimited
 from orebody.table.formats.sheet import Sheet
 from orebody.table.options import ReadOptions
@@ -46,7 +47,7 @@ _BY_SCHEME = {
     "mysql": "mysql",
     "mariadb": "mysql",
 }
-_URL = re.compile(r"([a-z][a-z0-9+]+)://", re.IGNORECASE)
+_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
 def suffix_of(path: Path) -> str:
@@ -56,7 +57,7 @@ def suffix_of(path: Path) -> str:
 
 def find_files(location: Location, base: Path = Path()) -> list[Path]:
     """The files that a path, a folder or a glob names, in name order."""
-    pattern = Path(location).expanduser()
+    pattern = Path(_as_path(location)).expanduser()
     path = base / pattern
     if path.is_dir():
         files = _visible(file for file in path.iterdir() if suffix_of(file) in _BY_SUFFIX)
@@ -82,21 +83,35 @@ def _visible(files: Iterable[Path]) -> list[Path]:
 
 def files_of(data: object) -> list[Path]:
     """The files behind some data; none for a dataframe, a database server or standard input."""
-    if not isinstance(data, str | os.PathLike) or data == STANDARD_INPUT or _URL.match(str(data)):
+    if not isinstance(data, str | os.PathLike) or data == STANDARD_INPUT or is_server(data):
         return []
     return find_files(data)
+
+
+def is_server(location: Location) -> bool:
+    return bool(_URL.match(_as_path(location)))
+
+
+def _as_path(location: Location) -> str:
+    """A SQLite address is a path after its third slash: `sqlite:///shop.db`."""
+    return re.sub(r"(?i)^sqlite:///", "", os.fspath(location))
+
+
+def server_module(url: Location) -> Any:
+    scheme = os.fspath(url).partition("://")[0]
+    if scheme.lower() not in _BY_SCHEME:
+        raise InputError(
+            f"Cannot read a {scheme}:// address. Give a file, or a postgresql://, mysql:// or "
+            "sqlite:/// address."
+        )
+    return _module(_BY_SCHEME[scheme.lower()])
 
 
 def open_location(
     location: Location, options: ReadOptions, expect_baskets: bool = False
 ) -> list[Sheet]:
-    if url := _URL.match(str(location)):
-        if url[1].lower() not in _BY_SCHEME:
-            raise InputError(
-                f"Cannot read a {url[0]} address. Give a file, or a postgresql:// or mysql:// "
-                "address."
-            )
-        return [_module(_BY_SCHEME[url[1].lower()]).open_sheet(str(location), options)]
+    if is_server(location):
+        return [server_module(location).open_sheet(str(location), options)]
     if location == STANDARD_INPUT:
         return [_open_stream(sys.stdin.buffer, "standard input", options, expect_baskets)]
     return [open_file(path, options, expect_baskets) for path in find_files(location)]
@@ -135,6 +150,17 @@ def table_names(path: Path) -> list[str]:
     name = format_of(path) if path.is_file() else ""
     names: list[str] = _module(name).table_names(path) if name in ("workbook", "sqlite") else []
     return names
+
+
+def declared_in(location: Location) -> tuple[Declared | None, str]:
+    """The tables of a database or a workbook, and the option that names one of them."""
+    if is_server(location):
+        return server_module(location).declared(os.fspath(location)), "table"
+    first, *others = find_files(location)
+    name = format_of(first) if first.is_file() and not others else ""
+    if name == "sqlite":
+        return _module(name).declared(first), "table"
+    return Declared(table_names(first)) if name == "workbook" else None, "sheet"
 
 
 def _module(name: str) -> Any:

@@ -1,6 +1,6 @@
 """Building SQL as trees. Names are always quoted and values are always literals, never pasted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal, get_args
@@ -32,6 +32,10 @@ def column(column_name: str, table_name: str | None = None) -> exp.Column:
     return exp.Column(this=name(column_name), table=name(table_name) if table_name else None)
 
 
+def all_columns(table_name: str) -> exp.Column:
+    return exp.Column(this=exp.Star(), table=name(table_name))
+
+
 def table(table_name: str) -> exp.Table:
     return exp.Table(this=name(table_name))
 
@@ -44,12 +48,58 @@ def cast(node: Node, to: str) -> Node:
     return exp.Cast(this=node, to=exp.DataType.build(to))
 
 
-def as_decimal(node: Node, places: int) -> Node:
-    return cast(node, f"decimal(18, {places})")
-
-
 def is_null(node: Node) -> Node:
     return exp.Is(this=node, expression=exp.null())
+
+
+def is_filled(node: Node) -> Node:
+    return exp.Not(this=is_null(node))
+
+
+def equal(left: Node, right: Node) -> Node:
+    return exp.EQ(this=left, expression=right)
+
+
+def same(left: Node, right: Node) -> Node:
+    """Equality under which a blank matches a blank."""
+    return exp.NullSafeEQ(this=left, expression=right)
+
+
+def among(node: Node, values: Iterable[object]) -> Node:
+    listed = list(map(literal, values))
+    return exp.In(this=node, expressions=listed) if listed else exp.false()
+
+
+def cases(branches: Iterable[tuple[Node, Node]], otherwise: Node | None = None) -> Node:
+    tests = [exp.If(this=test, true=value) for test, value in branches]
+    return exp.Case(ifs=tests, default=otherwise) if tests else otherwise or exp.null()
+
+
+def first_filled(first: Node, *others: Node) -> Node:
+    return exp.Coalesce(this=first, expressions=list(others))
+
+
+def select(source: Node, *picked: Node) -> exp.Select:
+    """These columns, or all, of a table or of `aliased` rows."""
+    return exp.select(*picked or [exp.Star()], copy=False).from_(source, copy=False)
+
+
+def aliased(query: Node, alias: str) -> exp.Subquery:
+    return exp.Subquery(this=query.copy(), alias=exp.TableAlias(this=name(alias)))
+
+
+def stacked(queries: Sequence[exp.Query]) -> exp.Query:
+    """The rows of all the queries, whose columns agree."""
+    if len(queries) == 1:
+        return queries[0]
+    half = len(queries) // 2
+    halves = (exp.Subquery(this=stacked(part)) for part in (queries[:half], queries[half:]))
+    return exp.Union(this=next(halves), expression=next(halves), distinct=False)
+
+
+def hashed(values: Sequence[Node]) -> Node:
+    """64 bits that stand for these values, within one engine."""
+    return exp.Anonymous(this="hash", expressions=list(values))
 
 
 def count_rows() -> Node:

@@ -26,7 +26,16 @@ class Change:
     columns_removed: list[str]
 
 
-def apply(step: Step, rows: Rows, engine: Duck) -> tuple[Table, Change]:
+@dataclass(frozen=True, eq=False)
+class Applied:
+    table: Table
+    change: Change
+    positions: pl.Series | None  # of the input row that each row comes from, if there is one
+    origins: dict[str, list[str]]  # the input columns that each column comes from
+    computed: list[str]
+
+
+def apply(step: Step, rows: Rows, engine: Duck) -> Applied:
     """Only what the query computes goes through the engine. Other columns keep their types."""
     before, query = rows.table, step.query(rows)
     assert isinstance(query, exp.Select)
@@ -38,6 +47,10 @@ def apply(step: Step, rows: Rows, engine: Duck) -> tuple[Table, Change]:
     keeps_rows = ROW in query.named_selects
     carried = {
         each.alias: each.this.name for each in query.expressions if keeps_rows and _is_carried(each)
+    }
+    origins = {
+        each.alias: [found.name for found in each.find_all(exp.Column) if found.table == INPUT]
+        for each in query.expressions
     }
     query.set("expressions", [each for each in query.expressions if each.alias not in carried])
     if keeps_rows:
@@ -79,7 +92,13 @@ def apply(step: Step, rows: Rows, engine: Duck) -> tuple[Table, Change]:
     change = Change(
         step.name, step.summary(), before.frame.height, found.height, changed, added, removed
     )
-    return Table(pl.DataFrame(columns), before.name, before.notes, known), change
+    return Applied(
+        Table(pl.DataFrame(columns), before.name, before.notes, known),
+        change,
+        found[ROW] if keeps_rows else None,
+        {name: origins[name] for name in names},
+        [name for name in names if name not in carried],
+    )
 
 
 def _is_carried(picked: sql.Node) -> bool:

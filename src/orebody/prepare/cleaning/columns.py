@@ -10,7 +10,7 @@ from sqlglot import exp
 from orebody.core.errors import InputError, LimitError
 from orebody.core.names import distinct_names, unused_names
 from orebody.core.words import counted, label, listing, quoted
-from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step, cases, same, untouched
+from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step, untouched
 from orebody.table import sql
 from orebody.table.duck import storable
 
@@ -59,11 +59,15 @@ class Map(Step):
             return sql.cast(node, "text") if as_text else node
 
         tests = [
-            (same(rows.column(old.name), sql.literal(key)), typed(sql.literal(new)))
+            (sql.same(rows.column(old.name), sql.literal(key)), typed(sql.literal(new)))
             for key, new in pairs.items()
         ]
         return rows.select(
-            {self.into or old.name: cases(tests, typed(rows.column(old.name)) if others else None)}
+            {
+                self.into or old.name: sql.cases(
+                    tests, typed(rows.column(old.name)) if others else None
+                )
+            }
         )
 
     @staticmethod
@@ -111,6 +115,9 @@ class Dummies(Step):
     drop_first: bool = False
     values: list[Any] | None = None
 
+    def learns_from(self) -> list[str] | None:
+        return None if not self.columns else self.columns if self.values is None else []
+
     def learn(self, rows: Rows) -> Sequence[Step]:
         learned = []
         for name in rows.resolve(self.columns) or rows.of_kind("category", "ordered"):
@@ -130,7 +137,9 @@ class Dummies(Step):
         (name,) = rows.resolve(self.columns)
         values = self.values or []
         names = unused_names((f"{name}_{label(value)}" for value in values), rows.names)
-        tests = (same(rows.column(name), sql.literal(rows.value(name, value))) for value in values)
+        tests = (
+            sql.same(rows.column(name), sql.literal(rows.value(name, value))) for value in values
+        )
         added = {new: sql.cast(test, "bigint") for new, test in zip(names, tests, strict=True)}
         at = rows.names.index(name)
         before, after = (
@@ -178,6 +187,9 @@ class DropFlat(Step):
     shorthand: ClassVar = "share"
 
     share: float = Field(default=0.99, gt=0, le=1)
+
+    def learns_from(self) -> list[str] | None:
+        return None
 
     def learn(self, rows: Rows) -> Sequence[Step]:
         rows.table.require_rows(2, "Finding the columns that barely vary")

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from orebody.core.errors import InputError
 from orebody.core.words import NUMBER, listing, quoted
-from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step, cases, same
+from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step
 from orebody.table import sql
 from orebody.table.duck import storable
 
@@ -40,6 +40,9 @@ class Fill(Step):
         if not self.columns and self.value is not None:
             raise ValueError("a value needs the columns to fill with it")
         return self
+
+    def learns_from(self) -> list[str] | None:
+        return [] if self.value is not None else [*self.columns, *self.by] if self.columns else None
 
     def learn(self, rows: Rows) -> Sequence[Step]:
         by = rows.resolve(self.by)
@@ -94,7 +97,7 @@ class Fill(Step):
         }
         side = rows.side_table(pl.DataFrame(keys | {"fill": fills[1:]}, strict=False))
         matches = [
-            same(rows.column(by), sql.column(key, side))
+            sql.same(rows.column(by), sql.column(key, side))
             for by, key in zip(self.by, keys, strict=True)
         ]
         filled = exp.Coalesce(
@@ -119,9 +122,7 @@ class DropGaps(Step):
     columns: Columns = SOME_COLUMNS
 
     def query(self, rows: Rows) -> exp.Query:
-        filled = [
-            exp.Not(this=sql.is_null(rows.column(name))) for name in self.columns or rows.names
-        ]
+        filled = [sql.is_filled(rows.column(name)) for name in self.columns or rows.names]
         return rows.select().where(sql.all_of(filled))
 
     def summary(self) -> str:
@@ -149,6 +150,9 @@ class Outliers(Step):
         if self.method == "percentile" and (self.limit or 0) >= 0.5:
             raise ValueError("the limit is the share cut off at each end, such as 0.01")
         return self
+
+    def learns_from(self) -> list[str] | None:
+        return None if not self.columns else self.columns if self.low is self.high is None else []
 
     def learn(self, rows: Rows) -> Sequence[Step]:
         names = rows.resolve(self.columns) or rows.of_kind("number")
@@ -189,12 +193,12 @@ class Outliers(Step):
         ]
         if self.action == "drop":
             return rows.select().where(
-                cases(((test, exp.false()) for test, _ in beyond), exp.true())
+                sql.cases(((test, exp.false()) for test, _ in beyond), exp.true())
             )
         replaced = (
             (test, sql.literal(bound if self.action == "cap" else None)) for test, bound in beyond
         )
-        return rows.select({name: cases(replaced, rows.column(name))})
+        return rows.select({name: sql.cases(replaced, rows.column(name))})
 
     def summary(self) -> str:
         sides = [

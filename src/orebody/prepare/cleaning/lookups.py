@@ -30,15 +30,17 @@ def _as_pairs(names: Any) -> Any:
 Keys = Annotated[dict[str, str], BeforeValidator(_as_pairs)]  # our column: theirs
 
 
-class _Lookup(Step):
+class Lookup(Step):
     path: str
     read: ReadOptions = {}
 
     def other(self, rows: Rows) -> Table:
         rows.files += find_files(self.path, rows.folder)
-        table = read_table(rows.folder / self.path, self.read)
-        rows.notes += table.notes
-        return table
+        asked = repr((self.path, self.read))
+        if asked not in rows.other_tables:
+            rows.other_tables[asked] = read_table(rows.folder / self.path, self.read)
+            rows.notes += rows.other_tables[asked].notes
+        return rows.other_tables[asked]
 
     def keys(
         self, rows: Rows, other: Table, on: dict[str, str]
@@ -79,7 +81,7 @@ class _Lookup(Step):
             )
 
 
-class Join(_Lookup):
+class Join(Lookup):
     """Adds the columns of another table, in which the key names one row."""
 
     name: ClassVar = "join"
@@ -115,7 +117,7 @@ class Join(_Lookup):
         return f"{self.path} on {listing(self.on)}"
 
 
-class Rate(_Lookup):
+class Rate(Lookup):
     """Converts amounts by the latest rate on or before each row's date: currency or price level."""
 
     name: ClassVar = "rate"

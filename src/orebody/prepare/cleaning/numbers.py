@@ -12,7 +12,7 @@ from sqlglot import exp
 from orebody.core.errors import InputError
 from orebody.core.names import resolve
 from orebody.core.words import NUMBER, counted, exact, listing
-from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step, cases
+from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step
 from orebody.prepare.cut_points import supervised_cuts
 from orebody.table import sql
 
@@ -73,6 +73,9 @@ class Bin(Step):
             raise ValueError("supervised bins need a target")
         return self
 
+    def learns_from(self) -> list[str] | None:
+        return [self.column, *filter(None, [self.target])] if self.edges is None else []
+
     def learn(self, rows: Rows) -> Sequence[Step]:
         if self.edges is not None:
             return [self]
@@ -105,10 +108,10 @@ class Bin(Step):
             edges = edges[1:-1]
         value = rows.number(self.column)
         below = [exp.LT(this=value.copy(), expression=sql.literal(edge)) for edge in edges]
-        tests = [*below, exp.Not(this=sql.is_null(value))]
+        tests = [*below, sql.is_filled(value)]
         name = self.into or rows.table.resolve(self.column)
         rows.orders[name] = labels
-        return rows.select({name: cases(zip(tests, map(sql.literal, labels), strict=True))})
+        return rows.select({name: sql.cases(zip(tests, map(sql.literal, labels), strict=True))})
 
     def _labels(self) -> list[str]:
         cuts = [exact(edge, grouped=False) for edge in self.edges or ()]
@@ -134,6 +137,11 @@ class Scale(Step):
     method: Literal["standard", "range", "robust"] = "standard"
     center: float | None = None
     spread: float | None = Field(default=None, gt=0)
+
+    def learns_from(self) -> list[str] | None:
+        return (
+            None if not self.columns else self.columns if self.center is self.spread is None else []
+        )
 
     def learn(self, rows: Rows) -> Sequence[Step]:
         learned = []

@@ -1,9 +1,9 @@
 """A recipe: steps from YAML, learned on one table and then applied to any other."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Unpack
@@ -54,22 +54,38 @@ class Recipe:
     steps: Sequence[Step] = ()
     folder: Path = field(default_factory=Path.cwd)
     file: YamlFile | None = None
-    _keys: tuple[str, ...] = ()  # that lead to the list of steps in the file
+    _keys: tuple[str, ...] = ()  # that lead to the list of steps in its file
 
     @classmethod
     def of(cls, source: RecipeSource) -> "Recipe":
         """From a YAML file, or from the same steps as Python lists and dicts."""
-        file = None if isinstance(source, list | dict) else YamlFile(Path(source).expanduser())
-        content = file.content if file else source
-        keys = ("steps",) if isinstance(content, Mapping) and list(content) == ["steps"] else ()
-        listed = (content["steps"] if keys else content) or []  # type: ignore[index,call-overload]
-        with _locating(file):
-            if not isinstance(listed, list):
-                raise SettingError(
-                    "A recipe is a list of steps, each starting with a dash: - dedupe"
-                )
-            steps = [_parse(entry, *keys, at) for at, entry in enumerate(listed)]
-        return cls(steps, file.path.resolve().parent if file else Path.cwd(), file, keys)
+        if isinstance(source, list | dict):
+            return cls.inline(source, Path.cwd())
+        file = YamlFile(Path(source).expanduser())
+        with file.locating_errors():
+            return replace(cls.inline(file.content, file.path.resolve().parent), file=file)
+
+    @classmethod
+    def inline(cls, content: Any, folder: Path, *above: str) -> "Recipe":
+        """From steps that are already read, perhaps from under these keys of a larger file."""
+        if isinstance(content, Mapping) and list(content) == ["steps"]:
+            content, above = content["steps"], (*above, "steps")
+        if not isinstance(content := content or [], list):
+            raise SettingError(
+                "A recipe is a list of steps, each starting with a dash: - dedupe", *above
+            )
+        steps = [_parse(entry, *above, at) for at, entry in enumerate(content)]
+        return cls(steps, folder, None, above)
+
+    @contextmanager
+    def blaming(self, at: int) -> Iterator[None]:
+        """Gives an error the step that it arose in, and that step's line."""
+        with self.file.locating_errors() if self.file else nullcontext():
+            try:
+                yield
+            except InputError as error:
+                message = f"In step {at + 1}, {self.steps[at].name}: {error}"
+                raise SettingError(message, *self._keys, at) from None
 
     def run(self, table: Table) -> Cleaned:
         """Learns what each step leaves open from the rows as they reach it, and applies it."""
@@ -77,20 +93,15 @@ class Recipe:
         notes: list[str] = []
         files: list[Path] = []
         engine = Duck()
-        with _locating(self.file), progress_step("Cleaning", len(self.steps)) as progress:
+        with progress_step("Cleaning", len(self.steps)) as progress:
             for at, step in enumerate(self.steps):
-                try:
-                    teacher = Rows(table, self.folder, notes=notes)
-                    for each in step.learn(teacher):
-                        table, change = apply(
-                            each, Rows(table, self.folder, files=files, notes=notes), engine
-                        )
+                with self.blaming(at):
+                    for each in step.learn(Rows(table, self.folder, notes=notes)):
+                        rows = Rows(table, self.folder, files=files, notes=notes)
+                        done = apply(each, rows, engine)
+                        table = done.table
                         learned.append(each)
-                        changes.append(change)
-                except InputError as error:
-                    raise SettingError(
-                        f"In step {at + 1}, {step.name}: {error}", *self._keys, at
-                    ) from None
+                        changes.append(done.change)
                 progress.advance()
         return Cleaned(
             table,
@@ -127,10 +138,6 @@ class Recipe:
 
     def __repr__(self) -> str:
         return self.to_yaml()
-
-
-def _locating(file: YamlFile | None) -> AbstractContextManager[None]:
-    return file.locating_errors() if file else nullcontext()
 
 
 def _parse(entry: Any, *keys: str | int) -> Step:

@@ -11,8 +11,9 @@ from sqlglot import exp
 from orebody.core.errors import InputError
 from orebody.core.names import resolve
 from orebody.core.words import label, listing, quoted
-from orebody.prepare.cleaning.step import Columns, Rows, Step, cases, position, same
+from orebody.prepare.cleaning.step import Columns, Rows, Step, position
 from orebody.table import sql
+from orebody.table.expressions import is_test
 
 _RAKING_ROUNDS = 500
 
@@ -22,6 +23,7 @@ class Dedupe(Step):
 
     name: ClassVar = "dedupe"
     shorthand: ClassVar = "by"
+    compares_rows: ClassVar = True
 
     by: Columns = []
     keep: Literal["first", "last"] = "first"
@@ -45,11 +47,7 @@ class Filter(Step):
 
     def query(self, rows: Rows) -> exp.Query:
         test = rows.expression(self.expression)
-        inner = test.unnest()
-        is_flag = isinstance(inner, exp.Column) and rows.table.kind(inner.name) == "boolean"
-        if not is_flag and not isinstance(
-            inner, exp.Predicate | exp.Connector | exp.Not | exp.Case
-        ):
+        if not is_test(test, lambda name: rows.table.kind(name) == "boolean"):
             raise InputError(
                 f"{quoted(self.expression)} is not true or false. Compare it, as in price > 0."
             )
@@ -93,10 +91,13 @@ def _wanted(
 def _by_member(rows: Rows, column: str, numbers: dict[Any, float]) -> sql.Node:
     """Each row's number, by its member. A member that was not seen when learning has 1."""
     tests = [
-        (same(rows.column(column), sql.literal(rows.value(column, member))), sql.literal(number))
+        (
+            sql.same(rows.column(column), sql.literal(rows.value(column, member))),
+            sql.literal(number),
+        )
         for member, number in numbers.items()
     ]
-    return cases(tests, sql.literal(1.0))
+    return sql.cases(tests, sql.literal(1.0))
 
 
 class Reweight(Step):
@@ -114,6 +115,9 @@ class Reweight(Step):
             raise ValueError("give the shares, such as {sex: {F: 0.51, M: 0.49}}")
         _checked(self.shares)
         return self
+
+    def learns_from(self) -> list[str] | None:
+        return None if self.shares else []
 
     def learn(self, rows: Rows) -> Sequence[Step]:
         if not self.shares:
@@ -157,6 +161,7 @@ class Resample(Step):
     """Keeps a random part of the rows, as large as can be, in which a column has known shares."""
 
     name: ClassVar = "resample"
+    compares_rows: ClassVar = True
 
     shares: Shares | None = Field(default=None, max_length=1)
     size: int | None = Field(default=None, ge=1)
@@ -169,6 +174,9 @@ class Resample(Step):
             raise ValueError("give the shares of one column, such as {churn: {Yes: 0.5, No: 0.5}}")
         _checked(self.shares)
         return self
+
+    def learns_from(self) -> list[str] | None:
+        return list(self.shares or ())
 
     def learn(self, rows: Rows) -> Sequence[Step]:
         if not self.shares:

@@ -17,7 +17,6 @@ from orebody.prepare.cleaning.step import (
     Columns,
     Rows,
     Step,
-    cases,
     untouched,
 )
 from orebody.table import sql
@@ -52,7 +51,9 @@ class Unpivot(Step):
             pl.DataFrame({"name": turned}, {"name": pl.String}).with_row_index("at")
         )
         at = sql.column("at", side)
-        value = cases((at.eq(turned.index(each.name)), rows.column(each.name)) for each in filled)
+        value = sql.cases(
+            (at.eq(turned.index(each.name)), rows.column(each.name)) for each in filled
+        )
         names, values = distinct_names([*kept, self.names, self.values])[-2:]
         picked = {name: untouched(name) for name in kept} | {
             names: sql.column("name", side),
@@ -69,6 +70,7 @@ class RollUp(Step):
     """One row for each combination of some columns or date levels, with measures of its rows."""
 
     name: ClassVar = "roll_up"
+    compares_rows: ClassVar = True
 
     by: Columns = Field(min_length=1)
     measures: dict[str, dict[sql.Aggregation, str]] = {}

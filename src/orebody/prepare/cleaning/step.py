@@ -42,6 +42,8 @@ class Rows:
     files: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     orders: dict[str, Sequence[str]] = field(default_factory=dict)  # of new ordered categories
+    other_tables: dict[str, Table] = field(default_factory=dict)  # those already read
+    places: Mapping[str, int | None] | None = None  # decimals, if `table` is only some of the rows
 
     @property
     def names(self) -> list[str]:
@@ -74,7 +76,9 @@ class Rows:
     def exact(self, name: str) -> sql.Node:
         """The column, as a decimal if it is one, so that 0.1 * 3 is 0.3."""
         values = self.table.use(name)
-        places = decimal_places(values) if values.dtype.is_float() else None
+        places = None
+        if values.dtype.is_float():
+            places = decimal_places(values) if self.places is None else self.places[values.name]
         return (
             self.column(name)
             if places is None
@@ -132,18 +136,6 @@ def position() -> sql.Node:
     return sql.column(ROW, INPUT)
 
 
-def cases(
-    branches: Iterable[tuple[sql.Node, sql.Node]], otherwise: sql.Node | None = None
-) -> sql.Node:
-    tests = [exp.If(this=test, true=value) for test, value in branches]
-    return exp.Case(ifs=tests, default=otherwise) if tests else otherwise or exp.null()
-
-
-def same(left: sql.Node, right: sql.Node) -> sql.Node:
-    """Equality under which a blank matches a blank."""
-    return exp.NullSafeEQ(this=left, expression=right)
-
-
 class Step(BaseModel):
     """One step of a recipe, as its YAML gives it.
 
@@ -163,9 +155,14 @@ class Step(BaseModel):
     shorthand: ClassVar[str | None] = None  # the setting that a bare value or list stands for
     is_bare: ClassVar[bool] = False  # even a mapping stands for that setting
     keeps_unit: ClassVar[bool] = False  # a column that it changes is still in dollars or percent
+    compares_rows: ClassVar[bool] = False  # what it does to a row depends on the other rows
 
     def learn(self, rows: Rows) -> Sequence["Step"]:
         return [self]
+
+    def learns_from(self) -> list[str] | None:
+        """The columns whose values `learn` looks at; None for any of them."""
+        return []
 
     def query(self, rows: Rows) -> exp.Query:
         raise NotImplementedError

@@ -9,8 +9,8 @@ from orebody.analysis.result import Result
 from orebody.core.errors import InputError
 from orebody.core.files import write_bytes
 from orebody.project.demo.generate import generate
-from orebody.project.init import ignore_warehouse
-from orebody.project.project import FILE_NAME, Project
+from orebody.project.layout import FILE_NAME, ignore_warehouse
+from orebody.project.project import Project
 from orebody.project.report.report import report
 
 REPORT_NAME = "report.html"

@@ -1,11 +1,11 @@
 name: Corner Stores
 
-sources:
-  sales: {path: data/sales-*.csv}
-  stores: {path: data/stores.csv}
-  products: {path: data/products.csv}
-  customers: {path: data/customers.csv}
-  targets: {path: data/targets.csv}
+sources:  # keep: false makes the warehouse mirror a source, even when rows leave it
+  sales: {path: data/sales-*.csv, keep: false}
+  stores: {path: data/stores.csv, keep: false}
+  products: {path: data/products.csv, keep: false}
+  customers: {path: data/customers.csv, keep: false}
+  targets: {path: data/targets.csv, keep: false}
 
 dimensions:
   store:

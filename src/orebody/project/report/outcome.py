@@ -13,7 +13,7 @@ from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
 from orebody.mining.trees.tree import tree
 from orebody.models.problem import pose
-from orebody.project.propose import PROFIT_WORDS
+from orebody.project.proposal.flat import PROFIT_WORDS
 from orebody.project.report.breakdowns import bar_chart
 from orebody.project.report.subject import ROW_COUNT, Section, Subject, spoken
 from orebody.table.fields import Field

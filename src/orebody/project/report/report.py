@@ -15,7 +15,7 @@ from orebody.core.progress import step
 from orebody.core.words import capitalized, counted, listing
 from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
-from orebody.project.propose import propose
+from orebody.project.proposal.flat import propose
 from orebody.project.report import breakdowns, bundles, headline, outcome, slump
 from orebody.project.report.subject import ROW_COUNT, Section, Subject
 from orebody.table.filter import ROWS

@@ -14,7 +14,7 @@ from orebody.cube.cells import Cells, answer
 from orebody.cube.measures import Aggregate
 from orebody.cube.plan import make_plan
 from orebody.cube.query import Query
-from orebody.project.propose import PROFIT_WORDS
+from orebody.project.proposal.flat import PROFIT_WORDS
 from orebody.table.calendar import months_after
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from orebody.table.cells.parsed import CONVENTIONS, Parsed, named_as_date, parse
 from orebody.table.cells.spellings import Spellings, merge_note, trimmed
 from orebody.table.kinds import Kind, named_as_code
 from orebody.table.options import ReadOptions
+from orebody.table.precedent import Precedent, Reading
 
 _PROBE = 64  # cells tried before a whole batch is; it only ever rules a kind out
 
@@ -28,7 +29,9 @@ class Decision:
 class ColumnReader:
     """Narrows what a column can be with every batch: a late `2.4` or `007` still counts."""
 
-    def __init__(self, name: str, forced: Kind | None, options: ReadOptions) -> None:
+    def __init__(
+        self, name: str, forced: Kind | None, options: ReadOptions, precedent: Precedent
+    ) -> None:
         self.name = name
         self.forced = forced
         self.kind: Kind | None = None  # number, date, boolean or text, once a cell has shown it
@@ -37,14 +40,26 @@ class ColumnReader:
         self.unit = ""
         self._given = {"number": options.get("decimal"), "date": options.get("date_order")}
         self._is_code = forced in ("identifier", "text") or (not forced and named_as_code(name))
-        self._spellings = Spellings()
+        self.spellings = Spellings(precedent.spellings.get(name))
         self._dtypes: dict[str, pl.DataType] = {}  # by convention
         self._has_plain_numbers = self._has_long_integers = False
+        self._is_zoned: bool | None = None
         self._near_miss = ""
         self._blanked: list[pl.Series] = []
         self.round = 0  # grows when the column falls back to text, whose spellings need counting
-        if forced:
+        if earlier := precedent.readings.get(name):
+            self.kind, self.conventions = earlier.kind, list(earlier.conventions)
+            self.unit, self._is_zoned = earlier.unit, earlier.is_zoned
+            self._has_plain_numbers = earlier.has_plain_numbers
+        elif forced:
             self._become(forced if forced in CONVENTIONS else "text")
+
+    def reading(self, convention: str) -> Reading | None:
+        """What a reader of later files starts from. Blanks alone settle nothing."""
+        left = (convention,) if self.telling_cell else tuple(self.conventions)
+        return self.kind and Reading(
+            self.kind, left, self.unit, self._is_zoned, self._has_plain_numbers
+        )
 
     def take(self, cells: pl.Series, counting: bool) -> Parsed:
         """Learns from a batch, and returns its values under each convention still possible."""
@@ -60,12 +75,12 @@ class ColumnReader:
             self.round += 1
             counting = True
         tracked = counting and not self._is_code
-        return Parsed({"": self._spellings.add(cells) if tracked else trimmed(cells)})
+        return Parsed({"": self.spellings.add(cells) if tracked else trimmed(cells)})
 
     def decide(self, convention: str) -> Decision:
         if self.kind in CONVENTIONS:
             return Decision(self._dtypes[convention], convention if self.telling_cell else "")
-        return Decision(pl.String(), merges=self._spellings.merges())
+        return Decision(pl.String(), merges=self.spellings.merges())
 
     def notes(self, decision: Decision) -> list[str]:
         notes = [self._near_miss] if self._near_miss else []
@@ -136,7 +151,8 @@ class ColumnReader:
             self.unit = self.unit or unit
             return True
         dtypes = [values.dtype, *self._dtypes.values()]
-        zones = {getattr(dtype, "time_zone", None) for dtype in dtypes}
+        is_zoned = bool(getattr(values.dtype, "time_zone", None))
+        mixes_zones, self._is_zoned = self._is_zoned not in (None, is_zoned), is_zoned
         units = {self.unit, unit} - {""}
         if self.kind == "number" and not unit and not self._has_plain_numbers:
             self._has_plain_numbers = not values.min() == values.max() == 0
@@ -147,7 +163,7 @@ class ColumnReader:
             )
         would_round = self._has_long_integers and pl.Float64 in dtypes
         mixes_units = len(units) > 1 or ("%" in units and self._has_plain_numbers)
-        return len(zones) == 1 and not mixes_units and not would_round
+        return not mixes_zones and not mixes_units and not would_round
 
     def _note_near_miss(self, cells: pl.Series, kind: Kind, failures: pl.Series) -> None:
         is_code = self._is_code or failures.str.contains(r"^\s*[-+]?\d+\s*$").any()

@@ -19,8 +19,10 @@ def trimmed(cells: pl.Series) -> pl.Series:
 class Spellings:
     """Counts the spellings in a column, batch by batch, to find those that mean the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, settled: pl.DataFrame | None = None) -> None:
+        """`settled` are the counts of spellings that are already stored, and so must stay."""
         self._counts = pl.DataFrame(schema={"spelling": pl.String, "count": pl.Int64})
+        self._settled = self._counts if settled is None else settled
         self._tracking = True
 
     def add(self, cells: pl.Series) -> pl.Series:
@@ -42,9 +44,9 @@ class Spellings:
         """Each rarer spelling with the commonest one. Codes and identifiers are never merged."""
         spelling = pl.col("spelling")
         meaning = spelling.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-        if self._counts.height < 2:
+        if self._counts.height + self._settled.height < 2:
             return {}
-        counts = self._counts.with_columns(meaning=meaning)
+        counts = self._with_settled().with_columns(meaning=meaning)
         meanings, cells = counts["meaning"].n_unique(), int(counts["count"].sum())
         if meanings == counts.height or (cells >= 20 and meanings > 0.9 * cells):
             return {}
@@ -55,10 +57,24 @@ class Spellings:
             r"\b\p{Lu}"
         )
         ranked = counts.filter(~spelling.str.contains(_CODE)).sort(
-            -pl.col("count"), capitals, spelling
+            "is_new", -pl.col("count"), capitals, spelling
         )
-        pairs = ranked.select(spelling, usual=spelling.first().over("meaning"))
-        return dict(pairs.filter(spelling != pl.col("usual")).iter_rows())
+        pairs = ranked.with_columns(usual=spelling.first().over("meaning"))
+        rare = pairs.filter("is_new", spelling != pl.col("usual"))
+        return dict(rare.select(spelling, "usual").iter_rows())
+
+    def settled(self, merges: dict[str, str]) -> pl.DataFrame:
+        """The counts of the spellings that are left after these merges."""
+        left = self._with_settled().filter(~pl.col("spelling").is_in(list(merges)))
+        return left.drop("is_new").head(0 if left.height > MOST_TRACKED else left.height)
+
+    def _with_settled(self) -> pl.DataFrame:
+        new = self._counts.with_columns(is_new=True)
+        if self._settled.is_empty():
+            return new
+        # The larger count and not the sum, since a file may be read many times.
+        both = pl.concat([self._settled.with_columns(is_new=False), new])
+        return both.group_by("spelling").agg(pl.max("count"), pl.col("is_new").all())
 
 
 def merge_note(column: str, merges: dict[str, str]) -> str:

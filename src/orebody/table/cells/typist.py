@@ -1,6 +1,6 @@
 """Converting batches of text cells to typed columns, with what only other columns can settle."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from orebody.core.words import quoted
 from orebody.table.cells.column import ColumnReader, Decision
 from orebody.table.kinds import Kind
 from orebody.table.options import ReadOptions
+from orebody.table.precedent import Precedent, Reading
 from orebody.table.table import Column
 
 _ORDER_WORDS = {"dmy": "day", "mdy": "month"}
@@ -17,13 +18,14 @@ _ORDER_WORDS = {"dmy": "day", "mdy": "month"}
 class Typist:
     """Types the named columns of every batch it is given; other columns pass through."""
 
-    def __init__(
-        self, columns: Mapping[str, Kind | None], options: ReadOptions, separator: str
-    ) -> None:
-        self.readers = {name: ColumnReader(name, kind, options) for name, kind in columns.items()}
+    def __init__(self, options: ReadOptions, separator: str, precedent: Precedent) -> None:
+        self.readers: dict[str, ColumnReader] = {}
         self.decisions: dict[str, Decision] = {}
-        self._separator = separator
+        self._options, self._separator, self._precedent = options, separator, precedent
         self._counted: set[tuple[object, str, int]] = set()
+
+    def add(self, name: str, forced: Kind | None) -> None:
+        self.readers[name] = ColumnReader(name, forced, self._options, self._precedent)
 
     def convert(self, batch: pl.DataFrame, key: object) -> pl.DataFrame:
         """The typed batch. `key` tells a batch seen before, whose cells must not count twice."""
@@ -72,6 +74,17 @@ class Typist:
             name: Column(reader.forced, reader.unit, self._doubt(reader))
             for name, reader in self.readers.items()
         }
+
+    def precedent(self, names: Sequence[str]) -> Precedent:
+        """The precedent that was given, with what these cells have added to it."""
+        readings: dict[str, Reading] = dict(self._precedent.readings)
+        spellings = dict(self._precedent.spellings)
+        for name, reader in self.readers.items():
+            if reading := reader.reading(self.convention(reader) or ""):
+                readings[name] = reading
+            if reader.kind == "text":
+                spellings[name] = reader.spellings.settled(self.decisions[name].merges)
+        return Precedent(names, self._precedent.renames, readings, spellings)
 
     def notes(self) -> list[str]:
         notes = []

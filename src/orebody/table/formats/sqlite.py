@@ -12,11 +12,20 @@ import polars as pl
 from orebody.core.errors import InputError
 from orebody.core.progress import on_cancel, step
 from orebody.table.formats.database import chosen_table, fetched_columns, select_all
+from orebody.table.formats.declared import Declared
 from orebody.table.formats.sheet import Sheet, as_text, column_names, spooled
 from orebody.table.options import ReadOptions
 
 _TABLES = """
 SELECT name, type FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'
+"""
+_CONSTRAINTS = """
+SELECT t.name, NULL, c.name, NULL, NULL, c.pk FROM sqlite_schema t, pragma_table_info(t.name) c
+WHERE t.type = 'table' AND c.pk
+UNION ALL
+SELECT t.name, f.id, f."from", f."table", f."to", f.seq
+FROM sqlite_schema t, pragma_foreign_key_list(t.name) f WHERE t.type = 'table'
+ORDER BY 1, 2 DESC, 6
 """
 _READING = (
     sqlite3.SQLITE_SELECT,
@@ -44,6 +53,12 @@ def table_names(path: Path) -> list[str]:
         return [name for name, kind in database.execute(_TABLES) if kind == "table"]
 
 
+def declared(path: Path) -> Declared:
+    with _opened(path) as database:
+        rows = [row[:5] for row in database.execute(_CONSTRAINTS)]
+    return Declared.of(table_names(path), rows)
+
+
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     notes: dict[str, str] = {}
     with _opened(path) as database, step(f"Reading {path.name}") as progress:
@@ -55,8 +70,8 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
             }
             table = chosen_table(sizes, options, path.name, notes)
             query = select_all("sqlite", table)
-            declared = database.execute("SELECT type FROM pragma_table_info(?)", [table])
-            flags = {at for at, (kind,) in enumerate(declared) if kind.upper().startswith("BOOL")}
+            types = database.execute("SELECT type FROM pragma_table_info(?)", [table])
+            flags = {at for at, (kind,) in enumerate(types) if kind.upper().startswith("BOOL")}
         # Even a read-only connection could otherwise ATTACH or VACUUM INTO another file.
         database.set_authorizer(
             lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY

@@ -1,6 +1,7 @@
 """SQLite. In a database that exists, only the tables of the same names are replaced."""
 
 import sqlite3
+from collections.abc import Iterator, Mapping
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -25,6 +26,11 @@ _TYPES: dict[sql.Type, str] = {
 
 
 def write(path: Path, tables: Tables, _formats: Formats) -> None:
+    write_batches(path, {name: iter([frame]) for name, frame in tables.items()})
+
+
+def write_batches(path: Path, tables: Mapping[str, Iterator[pl.DataFrame]]) -> dict[str, int]:
+    """Each table takes its types from its first batch. Returns the rows of each."""
     try:
         with (
             nullcontext(path) if path.exists() else replacing(path) as target,
@@ -32,33 +38,32 @@ def write(path: Path, tables: Tables, _formats: Formats) -> None:
             database,
         ):
             database.execute("BEGIN IMMEDIATE")
-            for name, frame in tables.items():
-                _write_table(database, name, frame)
+            return {name: _write_table(database, name, batches) for name, batches in tables.items()}
     except sqlite3.Error as error:
         raise InputError(f"Cannot write {path}: {error}.") from error
 
 
-def _write_table(database: sqlite3.Connection, name: str, frame: pl.DataFrame) -> None:
-    columns = list(map(_storable, flattened(frame)))
-    table = sql.table(name).sql("sqlite")
-    declared = (
-        f"{sql.name(column.name).sql('sqlite')} {_TYPES[sql.type_of(column.dtype)]}"
-        for column in columns
-    )
-    database.execute(f"DROP TABLE IF EXISTS {table}")
-    database.execute(f"CREATE TABLE {table} ({', '.join(declared)})")
-    rows = pl.DataFrame(
-        [
-            iso(column).cast(pl.String) if column.dtype.is_temporal() else column
-            for column in columns
-        ]
-    )
-    with step(f"Writing {name}", frame.height) as progress:
-        for part in rows.iter_slices(50_000):
-            database.executemany(
-                f"INSERT INTO {table} VALUES ({', '.join('?' * frame.width)})", part.iter_rows()
+def _write_table(database: sqlite3.Connection, name: str, batches: Iterator[pl.DataFrame]) -> int:
+    table, rows = sql.table(name).sql("sqlite"), 0
+    with step(f"Writing {name}") as progress:
+        for at, batch in enumerate(batches):
+            columns = list(map(_storable, flattened(batch)))
+            if at == 0:
+                declared = (
+                    f"{sql.name(column.name).sql('sqlite')} {_TYPES[sql.type_of(column.dtype)]}"
+                    for column in columns
+                )
+                database.execute(f"DROP TABLE IF EXISTS {table}")
+                database.execute(f"CREATE TABLE {table} ({', '.join(declared)})")
+            cells = (
+                iso(each).cast(pl.String) if each.dtype.is_temporal() else each for each in columns
             )
-            progress.advance(part.height)
+            for part in pl.DataFrame(cells).iter_slices(50_000):
+                marks = ", ".join("?" * batch.width)
+                database.executemany(f"INSERT INTO {table} VALUES ({marks})", part.iter_rows())
+                progress.advance(part.height)
+            rows += batch.height
+    return rows
 
 
 def _storable(column: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Proposing a star for one flat table: its date, its measures, its dimensions and its key."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -7,7 +8,7 @@ from sqlglot import exp
 
 from orebody.core.names import unused, words_of
 from orebody.core.words import Style
-from orebody.project.hierarchies import Dependencies, Hierarchy, find_hierarchies
+from orebody.project.proposal.hierarchies import Dependencies, Hierarchy, find_hierarchies
 from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table
 from orebody.warehouse.definition import Cube, Dimension, Measure
@@ -90,7 +91,7 @@ _SECONDARY_DATE_WORDS = {
     "joined",
     "end",
 }
-_PLACE_WORDS = {"country", "region", "state", "province", "county", "city", "town"}
+PLACE_WORDS = {"country", "region", "state", "province", "county", "city", "town"}
 _FILLER_WORDS = {"id", "name", "code", "key", "no", "nr", "number", "#"}
 
 
@@ -100,12 +101,21 @@ class Proposal:
     dimensions: dict[str, Dimension]
 
 
-def propose(table: Table, source: str, taken: set[str], is_whole: bool = True) -> Proposal:
-    """`taken` are names that no dimension may have. A key is proposed only for a whole table."""
+def propose(
+    table: Table,
+    source: str,
+    taken: set[str],
+    is_whole: bool = True,
+    pointers: Collection[str] = (),
+) -> Proposal:
+    """`taken` are names that no dimension may have, and `pointers` columns that refer to one.
+
+    A key is proposed only for a whole table.
+    """
     usable = [name for name in table.frame.columns if not table.about(name).doubt]
     known = Dependencies(table)
-    date = _main_date(table, usable)
-    identifiers = [name for name in usable if table.kind(name) == "identifier"]
+    date = main_date(table, usable)
+    identifiers = [name for name in usable if table.kind(name) == "identifier" or name in pointers]
     unique = [name for name in identifiers if known.size(name) == table.frame.height]
     repeated = [name for name in identifiers if name not in unique]
     # An order determines its customer and its address, but it is no level above or below them.
@@ -113,27 +123,29 @@ def propose(table: Table, source: str, taken: set[str], is_whole: bool = True) -
         name for name in repeated if date and known.size(date) > 1 and known.determines(name, date)
     ]
     labels = [name for name in usable if table.kind(name) in GROUPING_KINDS or name in repeated]
+    labels = [name for name in labels if name not in pointers]
 
     dimensions: dict[str, Dimension] = {}
     for found in find_hierarchies(known, [name for name in labels if name not in orders]):
         name = unused(_dimension_name(found), {*taken, *dimensions})
         dimensions[name] = Dimension(
-            source=source, hierarchy=found.levels, attributes=found.attributes
+            source=[source], hierarchy=found.levels, attributes=found.attributes
         )
     placed = {column for dimension in dimensions.values() for column in dimension.levels}
     counted = orders + [name for name in repeated if name not in orders and "id" in words_of(name)]
+    amounts = [name for name in usable if name not in pointers]
     cube = Cube(
-        source=source,
+        source=[source],
         key=unique[:1] if is_whole else [],
         date=date,
         dimensions={name: [] for name in dimensions},
         attributes=[name for name in labels if name not in placed],
-        measures=_measures(table, usable, counted, "lines" if orders else "rows"),
+        measures=_measures(table, amounts, counted, "lines" if orders else "rows"),
     )
     return Proposal(cube, dimensions)
 
 
-def _main_date(table: Table, columns: list[str]) -> str | None:
+def main_date(table: Table, columns: list[str]) -> str | None:
     def merit(name: str) -> tuple[bool, bool, int]:
         words = set(words_of(name))
         return (
@@ -145,14 +157,14 @@ def _main_date(table: Table, columns: list[str]) -> str | None:
     return max((name for name in columns if table.kind(name) == "date"), key=merit, default=None)
 
 
-def _stem(column: str) -> str:
+def stem_of(column: str) -> str:
     words = words_of(column)
     return "_".join([word for word in words if word not in _FILLER_WORDS] or words) or "item"
 
 
 def _dimension_name(found: Hierarchy) -> str:
     finest = found.levels[-1]
-    return "place" if _PLACE_WORDS & set(words_of(finest)) else _stem(finest)
+    return "place" if PLACE_WORDS & set(words_of(finest)) else stem_of(finest)
 
 
 def _rank(name: str) -> int:
@@ -160,12 +172,16 @@ def _rank(name: str) -> int:
     return min((leading.index(word) for word in words if word in leading), default=len(leading))
 
 
+def amounts_of(table: Table, columns: list[str]) -> list[str]:
+    return [
+        name for name in columns if table.kind(name) == "number" and _is_amount(table.frame[name])
+    ]
+
+
 def _measures(
     table: Table, columns: list[str], counted: list[str], row_name: str
 ) -> dict[str, Measure]:
-    numbers = [
-        name for name in columns if table.kind(name) == "number" and _is_amount(table.frame[name])
-    ]
+    numbers = amounts_of(table, columns)
     averaged = [name for name in numbers if _is_averaged(table, name)]
     summed = sorted((name for name in numbers if name not in averaged), key=_rank)
 
@@ -185,7 +201,7 @@ def _measures(
             (revenue, {"sum": f"{_spelled(quantity)} * {_spelled(price)}", "format": "currency"})
         )
     definitions += [(name, {"sum": name, "format": _style(table, name)}) for name in summed]
-    definitions += [(_plural(_stem(name)), {"distinct": name}) for name in counted]
+    definitions += [(_plural(stem_of(name)), {"distinct": name}) for name in counted]
     definitions += [(row_name, {"count": "*"})]
     definitions += [
         (f"average_{'_'.join(words_of(name))}", {"mean": name, "format": _style(table, name)})

@@ -1,0 +1,1 @@
+"""From a source to typed, cleaned rows on disk: what changed, reading it, and its recipe."""

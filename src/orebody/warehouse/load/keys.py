@@ -1,0 +1,198 @@
+"""One row for each key: a later file's row replaces an earlier one, and other repeats clash."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+from sqlglot import exp
+
+from orebody.core.errors import InputError
+from orebody.core.words import counted, listing, quoted
+from orebody.table import sql
+from orebody.warehouse.draft import Draft, Scratch
+from orebody.warehouse.load.evidence import UNCHANGED, shown
+from orebody.warehouse.load.rules import KEY_IS_UNIQUE
+from orebody.warehouse.schema import LOAD, RULE
+
+_OURS, _THEIRS = "ours", "theirs"
+_ROWS, _HASH, _RANK, _SERIES, _CLASHES = "/rows", "/hash", "/rank", "/series", "/clashes"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The columns that name a row. In a history the version's date is one, and may be blank."""
+
+    key: Sequence[str]
+    dated_by: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.key, *filter(None, [self.dated_by])]
+
+    def columns(self, table: str | None = None) -> list[sql.Node]:
+        return [sql.column(name, table) for name in self.names]
+
+    def match(self, one: str, other: str) -> sql.Node:
+        return sql.all_of(
+            [
+                (sql.equal if name in self.key else sql.same)(
+                    sql.column(name, one), sql.column(name, other)
+                )
+                for name in self.names
+            ]
+        )
+
+    def is_filled(self) -> sql.Node:
+        return sql.all_of([sql.is_filled(sql.column(name)) for name in self.key])
+
+    def among(self, rows: exp.Query, others: exp.Query, wanted: bool = True) -> exp.Select:
+        """The rows whose identity is among the others', or else those whose is not."""
+        return sql.select(sql.aliased(rows, _OURS), sql.all_columns(_OURS)).join(
+            sql.aliased(others, _THEIRS),
+            on=self.match(_OURS, _THEIRS),
+            join_type="semi" if wanted else "anti",
+            copy=False,
+        )
+
+    def repeated(self, rows: exp.Query) -> exp.Select:
+        query = sql.select(sql.aliased(rows, _OURS), *self.columns()).where(self.is_filled())
+        return query.group_by(*self.columns()).having(sql.count_rows() > sql.literal(1))
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A load's place when keys meet. Rows of two series have no order, so they must agree."""
+
+    rank: float
+    series: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    identity: Identity
+    lost: Scratch | None = None  # each identity and load that is replaced, or clashes
+    replaced: dict[int, int] = field(default_factory=dict)  # rows, by load
+    loads: frozenset[int] = frozenset()  # with a row that is replaced or clashes
+
+    def applied(self, rows: exp.Query, names: Sequence[str]) -> exp.Query:
+        """The rows that are not replaced, with those that clash marked in `_rule`."""
+        if not self.lost:
+            return rows
+        clashes = sql.column(_CLASHES, _THEIRS)
+        rule = sql.cases([(clashes, sql.literal(KEY_IS_UNIQUE))], sql.column(RULE, _OURS))
+        picked = (sql.column(name, _OURS) for name in (*names, LOAD))
+        same_load = sql.equal(sql.column(LOAD, _OURS), sql.column(LOAD, _THEIRS))
+        on = sql.all_of([self.identity.match(_OURS, _THEIRS), same_load])
+        query = sql.select(sql.aliased(rows, _OURS), *picked, sql.named(rule, RULE))
+        query.join(self.lost.table(_THEIRS), on=on, join_type="left", copy=False)
+        return query.where(sql.first_filled(clashes.copy(), exp.true()), copy=False)
+
+
+def contest(
+    draft: Draft,
+    identity: Identity,
+    names: Sequence[str],
+    fresh: exp.Query,
+    stored: exp.Query,
+    standings: Mapping[int, Standing],
+) -> Verdicts:
+    """Settles the keys that `fresh` rows share with each other or with `stored` ones."""
+    met = sql.select(sql.aliased(identity.among(stored, fresh), _OURS), *identity.columns())
+    contested = draft.scratch(sql.stacked([identity.repeated(fresh), met]))
+    if not contested.rows:
+        return Verdicts(identity)
+    rivals = identity.among(sql.stacked([fresh, stored]), sql.select(contested.table()))
+    by_load = sql.select(
+        sql.aliased(rivals, _OURS),
+        *identity.columns(),
+        sql.column(LOAD),
+        sql.named(sql.count_rows(), _ROWS),
+        sql.named(exp.Min(this=sql.hashed(list(map(sql.column, names)))), _HASH),
+    ).group_by(*identity.columns(), sql.column(LOAD))
+
+    def of_all(function: type[exp.AggFunc], name: str) -> sql.Node:
+        current = sql.cases([(sql.is_filled(sql.column(_SERIES)), sql.column(name))])
+        return sql.over(
+            function(this=sql.column(name) if name == _RANK else current), identity.columns()
+        )
+
+    def differ(name: str) -> sql.Node:
+        return exp.LT(this=of_all(exp.Min, name), expression=of_all(exp.Max, name))
+
+    disagree = sql.first_filled(sql.all_of([differ(_SERIES), differ(_HASH)]), exp.false())
+    clashes = sql.any_of([sql.column(_ROWS) > sql.literal(1), disagree])
+    is_outranked = exp.LT(this=sql.column(_RANK), expression=of_all(exp.Max, _RANK))
+    picked = *identity.columns(), sql.column(LOAD), sql.column(_ROWS), sql.named(clashes, _CLASHES)
+    losers = sql.select(sql.aliased(by_load, _OURS), *picked)
+    losers.join(sql.table("/standings"), using=[sql.name(LOAD)], copy=False)
+    losers.qualify(sql.any_of([clashes.copy(), is_outranked]), copy=False)
+    places = pl.DataFrame(
+        [(load, each.rank, each.series) for load, each in standings.items()],
+        {LOAD: pl.Int32, _RANK: pl.Float64, _SERIES: pl.String},
+        orient="row",
+    )
+    path = draft.scratch_path()
+    lost = Scratch(path, draft.engine.with_frame("/standings", places).write_parquet(losers, path))
+    sums = sql.select(
+        lost.table(), sql.column(LOAD), sql.column(_CLASHES), exp.Sum(this=sql.column(_ROWS))
+    )
+    found = draft.engine.fetch(sums.group_by(sql.column(LOAD), sql.column(_CLASHES))).rows()
+    replaced = {load: int(rows) for load, is_clash, rows in found if not is_clash}
+    return Verdicts(identity, lost, replaced, frozenset(load for load, *_ in found))
+
+
+def refuse_clashes(
+    draft: Draft,
+    verdicts: Verdicts,
+    rows: exp.Query,
+    names: Sequence[str],
+    files: Mapping[int, str],
+    title: str,
+) -> None:
+    if not verdicts.lost:
+        return
+    clashing = sql.select(verdicts.lost.table()).where(sql.column(_CLASHES))
+    most = sql.select(sql.aliased(clashing, _OURS), exp.Max(this=sql.column(_ROWS)))
+    if not (most_in_one_file := draft.engine.fetch(most).item()):
+        return
+    if most_in_one_file == 1:
+        way_out = (
+            "The files disagree, and their names do not say which is newer. If they are different "
+            "things, add a column that tells them apart to the key. If the later name should win, "
+            "say later_wins: true on the source."
+        )
+    elif verdicts.identity.dated_by:
+        way_out = "These versions disagree on one date. Correct them."
+    else:
+        way_out = "Correct them, change the key, or add the rule {key: true, set_aside: true}."
+        if title.startswith("dimension"):
+            way_out += " If they are versions, date them with history: {changed_at: COLUMN}."
+    identity = verdicts.identity
+    refuse_repeats(draft, identity, identity.among(rows, clashing), names, files, title, way_out)
+
+
+def refuse_repeats(
+    draft: Draft,
+    identity: Identity,
+    rows: exp.Query,
+    names: Sequence[str],
+    files: Mapping[int, str],
+    title: str,
+    way_out: str,
+) -> None:
+    """Raises if any identity is on more than one of these rows."""
+    repeated = identity.repeated(rows)
+    counts = repeated.select(sql.count_rows(), sql.over(sql.count_rows(), []))
+    first = draft.engine.fetch(counts.order_by(*identity.columns()).limit(1))
+    if first.is_empty():
+        return
+    *values, count, keys = first.row(0)
+    example = listing(
+        f"{name} {quoted(value)}" for name, value in zip(identity.names, values, strict=True)
+    )
+    others = f", and {counted(keys - 1, 'other key')} repeat{'s' * (keys == 2)}" if keys > 1 else ""
+    evidence = shown(draft.engine, identity.among(rows, repeated), identity.names, names, files)
+    raise InputError(
+        f"The key of {title} is not unique: {example} is on {count:,} rows{others}.{evidence}"
+        f"{way_out} {UNCHANGED}"
+    )
