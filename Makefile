@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench docs constraints clean
+.PHONY: demo test lint soak bench docs constraints clean
 
 demo: .venv/.base
 	$(BIN)/orebody demo $(ARGS)
@@ -17,11 +17,15 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+soak: .venv/.dev
+	$(BIN)/python -m tests.warehouse.crashes --kills 200 $(ARGS)
+
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: .venv/.base
 	$(BIN)/python -m docs.make_reference > docs/reference.md
+	$(BIN)/orebody schema > docs/orebody.schema.json
 
 # Pins the newest versions that pyproject.toml allows. Run it on the oldest supported Python.
 constraints:
@@ -39,6 +43,9 @@ $(BIN)/python:
 	$(INSTALL) .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev .venv/.soak: .venv/.dev
+	$(BIN)/python -m tests.warehouse.crashes --kills 200 $(ARGS)
+
+bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[$*]"
 	touch $@ .venv/.base

@@ -19,6 +19,13 @@ from tests.support import cells, program
 
 PASSWORD = "s3cret"
 ROWS = 250_000
+LINKED = (
+    "CREATE TABLE kiosk (a integer, b integer, name text, PRIMARY KEY (a, b))",
+    "CREATE TABLE till (id integer PRIMARY KEY, y integer, x integer, paid decimal(8, 2), "
+    "FOREIGN KEY (x, y) REFERENCES kiosk (a, b))",
+    "INSERT INTO kiosk VALUES (1, 2, 'North'), (2, 1, 'South')",
+    "INSERT INTO till VALUES (1, 2, 1, 0.10), (2, 2, 1, 0.20), (3, 1, 2, 4)",
+)
 
 
 @contextmanager
@@ -95,6 +102,7 @@ def postgres():
                 'INSERT INTO "Odd Things" DEFAULT VALUES',
                 f"CREATE TABLE sales AS SELECT n, CASE n WHEN {ROWS} THEN 2.4 ELSE 1 END AS "
                 f"amount, repeat('x', 100) AS pad FROM generate_series(1, {ROWS}) AS n",
+                *LINKED,
                 "CREATE SCHEMA archive",
                 "CREATE TABLE archive.sales (n integer)",
             ):
@@ -140,6 +148,7 @@ def mariadb():
             "INSERT INTO `Odd Things` VALUES ()",
             f"CREATE TABLE sales AS SELECT seq AS n, IF(seq = {ROWS}, 2.4e0, 1) AS amount FROM "
             f"seq_1_to_{ROWS}",
+            *LINKED,
         ):
             connection.cursor().execute(statement)
         yield f"mysql://analyst:{PASSWORD}@127.0.0.1:{port}/shop"
@@ -199,3 +208,25 @@ def test_errors_name_the_cause_and_never_the_password(url, command):
     message = command("profile", url.replace(PASSWORD, "wr0ng%40word"), status=2)
     assert "authentication failed" in message or "Access denied" in message
     assert "wr0ng" not in message
+
+
+def test_a_project_on_a_server_follows_its_keys_and_never_holds_the_password(
+    url, tmp_path, monkeypatch
+):
+    project = ob.Project(tmp_path)
+    told = [project.init(url)]
+    with pytest.raises(ob.InputError, match="OREBODY_DB_PASSWORD is not set"):
+        project.build()
+    monkeypatch.setenv("OREBODY_DB_PASSWORD", "wr0ng@/word")
+    with pytest.raises(ob.InputError, match=r"authentication failed|Access denied") as refusal:
+        project.build()
+    assert "wr0ng" not in str(refusal.value)
+    monkeypatch.setenv("OREBODY_DB_PASSWORD", PASSWORD)
+    told += [project.build(), project.build(), project.catalog(), project.history()]
+    assert not told[2].metrics["changed"]
+    assert cells(project.cube("till").pivot(rows="kiosk")) == [("North", 0.3), ("South", 4)]
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    state = str(project._catalog.state(1))
+    assert PASSWORD not in "".join(
+        [stored.decode("latin-1"), state, *(each.to_json() for each in told)]
+    )

@@ -69,6 +69,7 @@ _UNMEASURED_WORDS = {
     "latitude",
     "lon",
     "longitude",
+    *("to", "by", "parent", "manager"),  # which point to another row
 }
 _MAIN_DATE_WORDS = {
     "order",

@@ -36,9 +36,16 @@ def core_name(column: str) -> str:
     return fold(re.sub(r"^[A-Za-z]{1,2}_(?=\w{3})", "", column))
 
 
-def _is_code(offer: Offer, column: str) -> bool:
-    is_keyed = named_as_code(column) or core_name(column).endswith(("key", "id"))
-    return _can_link(offer, column) and (is_keyed or offer.table.kind(column) == "identifier")
+def is_code(column: str) -> bool:
+    return named_as_code(column) or core_name(column).endswith(("key", "id"))
+
+
+def _codes(offer: Offer) -> list[str]:
+    """The columns that are named as codes, or else those whose values look like codes."""
+    names = [name for name in offer.table.frame.columns if _can_link(offer, name)]
+    return list(filter(is_code, names)) or [
+        name for name in names if offer.table.kind(name) == "identifier"
+    ]
 
 
 def _can_link(offer: Offer, column: str) -> bool:
@@ -65,7 +72,7 @@ def key_of(offer: Offer) -> Key:
     table = offer.table
     if offer.key:
         return Key([table.resolve(name) for name in offer.key])
-    codes = [name for name in table.frame.columns if _is_code(offer, name)]
+    codes = _codes(offer)
     own = [name for name in codes if fold(name) in _BARE_NAMES or _names_table(name, offer)]
     if unique := [name for name in own if _is_unique(offer, name)]:
         return Key(unique[:1])
@@ -123,7 +130,7 @@ def _targets(parent: Offer, key: Key) -> list[str]:
     """The columns that others may refer to: a key that is a code, or else any that is unique."""
     if len(key.columns) > 1:
         return []
-    if key.columns and (named_as_code(key.columns[0]) or _names_table(key.columns[0], parent)):
+    if key.columns and is_code(key.columns[0]):
         return key.columns
     names = parent.table.frame.columns
     return [

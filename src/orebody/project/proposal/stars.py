@@ -8,7 +8,7 @@ import polars as pl
 from orebody.core.names import find, fold, unused, words_of
 from orebody.project.proposal.flat import amounts_of, main_date, propose
 from orebody.project.proposal.gather import Offer
-from orebody.project.proposal.links import key_of, links_of, singular
+from orebody.project.proposal.links import is_code, key_of, links_of, singular
 from orebody.project.proposal.members import Tables, is_private, propose_dimension
 from orebody.table.formats.declared import Reference
 from orebody.table.table import Table
@@ -82,7 +82,9 @@ class _Stars:
         return bool(is_event and self.date(parent)) and not self.tables.keys[parent.name].changed_at
 
     def is_remark(self, link: Reference) -> bool:
-        """Whether the parent only marks some rows, as a list of returned orders does."""
+        """Whether the parent only marks some rows (returns), or adds to a level (regions)."""
+        if not any(map(is_code, link.key)) and not self.tables.offers[link.table].references:
+            return True
         child, parent = (self.tables.offers[name].table for name in (link.table, link.parent))
         members = child.frame.select(link.columns).n_unique()
         return self.tables.offers[link.parent].is_whole and parent.frame.height < members / 2

@@ -3,18 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 from sqlglot import exp
 
 from orebody.core.errors import InputError
 from orebody.core.words import counted, listing, quoted
 from orebody.table import sql
+from orebody.table.duck import Duck
 from orebody.warehouse.draft import Draft, Scratch
 from orebody.warehouse.load.evidence import UNCHANGED, shown
 from orebody.warehouse.load.rules import KEY_IS_UNIQUE
 from orebody.warehouse.schema import LOAD, RULE
 
 _OURS, _THEIRS = "ours", "theirs"
+_MOST_HASHES = 30_000_000  # in memory at once
 _ROWS, _HASH, _RANK, _SERIES, _CLASHES = "/rows", "/hash", "/rank", "/series", "/clashes"
 
 
@@ -93,12 +96,16 @@ def contest(
     identity: Identity,
     names: Sequence[str],
     fresh: exp.Query,
+    count: int,
     stored: exp.Query,
     standings: Mapping[int, Standing],
 ) -> Verdicts:
-    """Settles the keys that `fresh` rows share with each other or with `stored` ones."""
+    """Settles the keys that `count` fresh rows share with each other or with stored ones."""
     met = sql.select(sql.aliased(identity.among(stored, fresh), _OURS), *identity.columns())
-    contested = draft.scratch(sql.stacked([identity.repeated(fresh), met]))
+    repeated = (
+        [identity.repeated(fresh)] if _may_repeat(draft.engine, identity, fresh, count) else []
+    )
+    contested = draft.scratch(sql.stacked([*repeated, met]))
     if not contested.rows:
         return Verdicts(identity)
     rivals = identity.among(sql.stacked([fresh, stored]), sql.select(contested.table()))
@@ -139,6 +146,26 @@ def contest(
     found = draft.engine.fetch(sums.group_by(sql.column(LOAD), sql.column(_CLASHES))).rows()
     replaced = {load: int(rows) for load, is_clash, rows in found if not is_clash}
     return Verdicts(identity, lost, replaced, frozenset(load for load, *_ in found))
+
+
+def _may_repeat(engine: Duck, identity: Identity, rows: exp.Query, count: int) -> bool:
+    """Sorting hashes rules repeats out in a fraction of the time that grouping takes."""
+    rounds = -(-count // _MOST_HASHES)
+    hashed = sql.hashed(identity.columns())
+    for turn in range(rounds):
+        query = sql.select(sql.aliased(rows, _OURS), hashed)
+        if rounds > 1:
+            query = query.where((hashed % rounds).eq(turn))
+        hashes, end = np.empty(min(count, int(1.1 * _MOST_HASHES)), np.uint64), 0
+        for batch in engine.batches(query):
+            if end + batch.height > len(hashes):
+                return True  # only repeats can crowd one round so
+            hashes[end : end + batch.height] = batch.to_series()
+            end += batch.height
+        (hashes := hashes[:end]).sort()
+        if (hashes[1:] == hashes[:-1]).any():
+            return True
+    return False
 
 
 def refuse_clashes(

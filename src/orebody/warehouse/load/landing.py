@@ -73,7 +73,7 @@ class Landing:
         for piece in self._pieces:
             counts.update(piece.rows)
         if self.fresh and self.identity.key:
-            self._contest()
+            self._contest(sum(counts[load] for load in self.fresh))
             replaced = self.verdicts.replaced
             counts.subtract({load: replaced[load] for load in replaced.keys() & counts.keys()})
             self.removed[LATER_FILE] = sum(replaced[load] for load in replaced.keys() & self.fresh)
@@ -152,12 +152,12 @@ class Landing:
                 standings[load] = Standing(max(ranks) + at / (len(kept) + 1), None)
         return standings
 
-    def _contest(self) -> None:
+    def _contest(self, count: int) -> None:
         fresh = self._fresh_rows(self.fresh)
         stored = self._stored_rows(self.stored.keys() & self._standings.keys() - self.fresh)
         names = list(self.columns)
         self.verdicts = keys.contest(
-            self.draft, self.identity, names, fresh, stored, self._standings
+            self.draft, self.identity, names, fresh, count, stored, self._standings
         )
         if not self.spec.sets_keys_aside:
             rows = sql.stacked([fresh, stored])
