@@ -43,9 +43,6 @@ $(BIN)/python:
 	$(INSTALL) .
 	touch $@
 
-.venv/.dev .venv/.soak: .venv/.dev
-	$(BIN)/python -m tests.warehouse.crashes --kills 200 $(ARGS)
-
-bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[$*]"
 	touch $@ .venv/.base

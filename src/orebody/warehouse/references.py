@@ -74,7 +74,7 @@ def _dimension_problem(definition: Definition, name: str) -> str | None:
 
 
 def _join_problem(cube: Cube, dimension: Dimension, columns: list[str]) -> str | None:
-    if not dimension.key and (columns or not set(dimension.source) <= set(cube.source)):
+    if not dimension.key and (columns or set(dimension.source).isdisjoint(cube.source)):
         return (
             "has no key, so it must come from the cube's own source and be listed without columns."
         )

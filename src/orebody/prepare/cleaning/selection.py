@@ -11,7 +11,7 @@ from sqlglot import exp
 from orebody.core.errors import InputError
 from orebody.core.names import resolve
 from orebody.core.words import label, listing, quoted
-from orebody.prepare.cleaning.step import Columns, Rows, Step, position
+from orebody.prepare.cleaning.step import INPUT, Columns, Rows, Step, position
 from orebody.table import sql
 from orebody.table.expressions import is_test
 
@@ -31,7 +31,9 @@ class Dedupe(Step):
     def query(self, rows: Rows) -> exp.Query:
         alike = [rows.column(name) for name in self.by or rows.names]
         kept = (exp.Min if self.keep == "first" else exp.Max)(this=position())
-        return rows.select().qualify(exp.EQ(this=position(), expression=sql.over(kept, alike)))
+        # A grouping can spill to disk, where a window over as many groups runs out of memory.
+        chosen = sql.select(sql.table(INPUT), kept).group_by(*alike)
+        return rows.select().where(position().isin(query=chosen))
 
     def summary(self) -> str:
         return f"kept the {self.keep} row of each {listing(self.by) or 'set of equal rows'}"

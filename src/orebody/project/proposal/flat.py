@@ -227,7 +227,7 @@ def _style(table: Table, name: str) -> Style | None:
         return table.format(name).style
     if "discount" in words and _is_share(values):
         return "percent"
-    return "currency" if words & set(_MONEY_WORDS) and values.dtype.is_float() else None
+    return "currency" if words & set(_MONEY_WORDS) and not values.dtype.is_integer() else None
 
 
 def _is_amount(values: pl.Series) -> bool:
@@ -247,7 +247,7 @@ def _is_averaged(table: Table, name: str) -> bool:
         return False
     if words & _AVERAGED_WORDS or table.about(name).unit == "%":
         return True
-    is_rate = values.dtype.is_float() and _is_share(values)
+    is_rate = not values.dtype.is_integer() and _is_share(values)
     is_grade = values.dtype.is_integer() and len(values) >= 50 and values.is_between(0, 10).all()
     return (is_rate or is_grade) and not words & set(_MONEY_WORDS)
 

@@ -15,6 +15,7 @@ from orebody.table.kinds import named_as_code
 _BARE_NAMES = {"id", "key", "code", "no", "nr", "number", "name"}
 _LINE_WORDS = {"line", "item", "position", "pos", "seq", "sequence", "linenumber"}
 _VERSION_WORDS = {"valid", "from", "effective", "since", "changed", "updated", "modified", "start"}
+_GLUED_CODE = re.compile(r"[a-z]{3}(?<!pa)(?<!val)(?<!liqu)(?<!hybr)id$|[a-z]{4}(?<!whis)key$")
 _FOUND_WITH_NAME, _FOUND_WITHOUT = 0.5, 0.95  # of a column's values, in the key that it refers to
 
 
@@ -37,7 +38,7 @@ def core_name(column: str) -> str:
 
 
 def is_code(column: str) -> bool:
-    return named_as_code(column) or core_name(column).endswith(("key", "id"))
+    return named_as_code(column) or bool(_GLUED_CODE.search(core_name(column)))
 
 
 def _codes(offer: Offer) -> list[str]:

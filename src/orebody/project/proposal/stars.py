@@ -115,19 +115,22 @@ class _Stars:
         pointers = {column for columns in joins.values() for column in columns}
         if joins:
             table = table.with_frame(
-                table.frame.drop(filter(is_private, table.names.keys() - pointers))
+                table.frame.drop(
+                    [name for name in table.names.keys() - pointers if is_private(name)]
+                )
             )
+        key = tables.keys[offer.name]
+        if joins:  # numbers that only name a row are no amounts
+            naming = [*key.columns, *(name for each in lookups.values() for name in each.on)]
+            pointers |= {name for name in naming if table.kind(name) == "number"}
         found = propose(
             table, offer.name, {*self.taken, *self.dimensions}, offer.is_whole, pointers
         )
         if not found.cube.date:
             self._drop_history(joins)
         sources = list(offer.sources)
-        self.dimensions |= {
-            name: each.model_copy(update={"source": sources})
-            for name, each in found.dimensions.items()
-        }
-        key = tables.keys[offer.name]
+        for name, dimension in found.dimensions.items():
+            joins[self._own_dimension(name, dimension, sources)] = []
         own_key = (
             [*key.columns, *filter(None, [key.changed_at])] if offer.key or offer.is_whole else []
         )
@@ -136,9 +139,17 @@ class _Stars:
                 "source": sources,
                 "key": own_key or [name for name in found.cube.key if name in offer.table.names],
                 "lookups": lookups,
-                "dimensions": joins | found.cube.dimensions,
+                "dimensions": joins,
             }
         )
+
+    def _own_dimension(self, name: str, dimension: Dimension, sources: list[str]) -> str:
+        """Cubes that have the same levels among their own columns share the dimension."""
+        for other, known in self.dimensions.items():
+            if not known.key and known.levels == dimension.levels:
+                name, sources = other, [*known.source, *sources]
+        self.dimensions[name] = dimension.model_copy(update={"source": sources})
+        return name
 
     def _drop_history(self, joins: dict[str, list[str]]) -> None:
         """Facts without a date cannot choose among versions."""

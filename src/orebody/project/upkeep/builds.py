@@ -85,7 +85,7 @@ def _sentences(tally: Tally) -> Iterator[str]:
             terms += f" + {rows:,} removed ({step})" if rows > 0 else f" − {-rows:,} added ({step})"
         yield f"{tally.table}: {counted(tally.read, 'row')} read = {terms}."
     effects = {
-        "replaced by a row read now": tally.replaced,
+        "read again or replaced": tally.replaced,
         "deleted, having left the source": tally.deleted,
         "kept, though the source no longer has them": tally.kept,
     }

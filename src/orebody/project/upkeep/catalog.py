@@ -207,5 +207,5 @@ def _diagram(snapshot: Snapshot) -> "Chart":
             )
             links.append(link(next(iter(lookup.on)), f"{name}/{other}"))
         for other, names in table.dimensions.items() if isinstance(table, Cube) else ():
-            links.append(link((names or schema.dimensions[other].levels[-1:])[0], other))
+            links.append(link((names or schema.dimensions[other].levels)[0], other))
     return draw_entities(entities, links)

@@ -11,21 +11,20 @@ from sqlglot import exp
 from orebody.analysis.result import Result
 from orebody.core.errors import InputError
 from orebody.core.files import new_folder
-from orebody.core.names import distinct_names, resolve, unused, words_of
+from orebody.core.names import distinct_names, resolve, words_of
 from orebody.core.progress import step
 from orebody.core.words import counted, listing, quoted
-from orebody.cube.measures import aggregate
 from orebody.cube.plan import plan_filters
 from orebody.cube.query import Query
 from orebody.cube.sql import from_facts
 from orebody.project.file import save_definition
+from orebody.project.upkeep.mart_project import MartProject
 from orebody.table import sql
 from orebody.table.duck import Duck
 from orebody.table.writers import writer_of
 from orebody.table.writers.sqlite import write_batches
-from orebody.warehouse.definition import Definition, History, Source
 from orebody.warehouse.load.keys import Identity
-from orebody.warehouse.schema import CALENDAR, KEY, UNKNOWN_KEY, VALID_FROM, Schema, key_to
+from orebody.warehouse.schema import CALENDAR, KEY, Schema, key_to
 
 MartFormat = Literal["project", "sqlite", "parquet"]
 
@@ -108,87 +107,16 @@ class Mart:
         }
 
     def _write_project(self, tables: Mapping[str, exp.Select], folder: Path) -> dict[str, int]:
-        """Sources with natural keys, and a project file that builds the same stars from them."""
         from orebody.project.project import Project
 
-        def kept(table: str, names: Sequence[str]) -> list[str]:
-            return [name for name in names if (table, name) not in self.left_out]
-
-        def plain(name: str, table: Any, **more: Any) -> Any:
-            described = {
-                each: table.descriptions[each]
-                for each in kept(name, list(table.descriptions))
-                if each in self.schema.tables[name]
-            }
-            update = {"source": [name], "lookups": {}, "rules": [], "descriptions": described}
-            return table.model_copy(
-                update=update | {"attributes": kept(name, table.attributes)} | more
-            )
-
-        sources, dimensions = {}, {}
-        for name in (
-            name for name in tables if name in self.slices or name in self.schema.dimensions
-        ):
-            rows = sql.select(
-                sql.aliased(tables[name], name),
-                *map(sql.column, kept(name, list(self.schema.tables[name]))),
-            )
-            if dimension := self.schema.dimensions.get(name):
-                more: dict[str, Any] = {"hierarchy": kept(name, dimension.hierarchy)}
-                if dimension.history:
-                    more["history"] = History(
-                        changed_at=unused("valid_from", self.schema.tables[name])
-                    )
-                    rows = rows.select(
-                        sql.named(sql.column(VALID_FROM), more["history"].changed_at)
-                    )
-                if not dimension.key:
-                    more["source"] = [
-                        each for each, query in self.slices.items() if name in query.star.dimensions
-                    ][:1]
-                if (copy := plain(name, dimension, **more)).levels:
-                    dimensions[name] = copy
-                if not dimension.key:
-                    continue
-                rows = rows.where(sql.column(KEY).neq(UNKNOWN_KEY))
-            sources[name] = rows
-        cubes = {
-            name: plain(
-                name,
-                query.star.cube,
-                dimensions={
-                    used: key
-                    for used, key in query.star.cube.dimensions.items()
-                    if used in dimensions
-                },
-                measures={
-                    each: measure
-                    for each, measure in query.star.cube.measures.items()
-                    if self._can_measure(query, each)
-                },
-            )
-            for name, query in self.slices.items()
-        }
+        stars = {name: query.star for name, query in self.slices.items()}
+        project = MartProject(self.schema, stars, self.left_out)
+        sources = project.sources(tables)
         counts = self._write_files(sources, folder / "data")
-        paths = {
-            name: Source(path=[f"data/{file}"], keep=False)
-            for name, file in _file_names(list(sources)).items()
-        }
-        definition = Definition(
-            name=self.schema.name,
-            calendar=self.schema.calendar,
-            sources=paths,
-            dimensions=dimensions,
-            cubes=cubes,
-        )
-        save_definition(definition, folder)
+        paths = {name: f"data/{file}" for name, file in _file_names(list(sources)).items()}
+        save_definition(project.definition(paths), folder)
         Project(folder).build()
         return counts
-
-    def _can_measure(self, query: Query, measure: str) -> bool:
-        return self.left_out.isdisjoint(
-            (each.table, each.column) for each in aggregate(query.star, measure).reads
-        )
 
 
 def _file_names(tables: list[str]) -> dict[str, str]:
