@@ -90,7 +90,7 @@ def run(folder, kills=0, full_disks=0, file_limits=0, seed=0):
     )
     context.set_forkserver_preload(
         [
-            __spec__.name,
+            "tests.support",
             "orebody.warehouse.build",
             "orebody.project.file",
             "orebody.project.project",

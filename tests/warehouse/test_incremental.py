@@ -199,9 +199,9 @@ def test_a_column_that_was_blank_takes_its_kind_later(shop):
         ("12", "twelve", "holds numbers, but sales-2.csv has 'twelve'"),
         ("12", "007", "holds numbers, but sales-2.csv has '007'"),
         ("12", "2025-01-01", "holds numbers, but sales-2.csv has '2025-01-01'"),
-        ("$5", "€5", "holds numbers, but sales-2.csv has text"),
-        ("25/04/2025", "04/25/2025", "holds dates, but sales-2.csv has"),
-        ("2025-01-01T10:00Z", "2025-01-01T10:00", "holds dates, but sales-2.csv has"),
+        ("$5", "€5", "holds numbers, but sales-2.csv writes them in another way, such as '€5'"),
+        ("25/04/2025", "04/25/2025", "holds dates, but sales-2.csv writes them"),
+        ("2025-01-01T10:00Z", "2025-01-01T10:00", "holds dates, but sales-2.csv writes them"),
         ("true", "maybe", "holds true or false, but sales-2.csv has 'maybe'"),
     ],
 )
@@ -220,6 +220,12 @@ def test_a_new_file_is_read_as_the_earlier_ones_were(shop):
         (1234, 5, "1.50", "UK"),
         (1234.5, 4, "A1", "UK"),
     ]
+
+
+def test_a_whole_source_may_be_saved_under_another_locale(shop):
+    shop.put("sales.csv", "id,amount,sold / 1,1234.5,04/25/2025").build()
+    shop.put("sales.csv", "id;amount;sold / 1;1.234,5;25/04/2025 / 2;0,5;01/05/2025").build()
+    assert shop.rows("amount, month(sold)") == [(0.5, 5), (1234.5, 4)]
 
 
 def test_a_source_can_correct_a_spelling(shop):

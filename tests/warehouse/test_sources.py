@@ -83,6 +83,7 @@ RECIPES = [
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: str(recipe[0])[:20])
 def test_a_recipe_gives_the_rows_that_clean_does(shop, recipe, monkeypatch):
+    monkeypatch.setattr("orebody.warehouse.extract.cleaning._ROUND_CELLS", 8)
     header = "id,region,amount / "
     shop.put("sales-1.csv", header + "1,N,0.1 / 1,N,0.1 / 2,S,0.2 / 3,N,7 / 4,S,")
     shop.put("sales-2.csv", header + "5,E,0.125 / 2,S,0.2 / 6,N,90 / 7,S,3")

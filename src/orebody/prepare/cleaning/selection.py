@@ -29,11 +29,15 @@ class Dedupe(Step):
     keep: Literal["first", "last"] = "first"
 
     def query(self, rows: Rows) -> exp.Query:
-        alike = [rows.column(name) for name in self.by or rows.names]
+        return rows.select().where(position().isin(query=self.positions(rows)[0]))
+
+    def positions(self, rows: Rows, rounds: int = 1) -> list[exp.Select]:
         kept = (exp.Min if self.keep == "first" else exp.Max)(this=position())
-        # A grouping can spill to disk, where a window over as many groups runs out of memory.
+        alike = [rows.column(name) for name in self.by or rows.names]
         chosen = sql.select(sql.table(INPUT), kept).group_by(*alike)
-        return rows.select().where(position().isin(query=chosen))
+        if rounds == 1:
+            return [chosen]
+        return [chosen.where((sql.hashed(alike) % rounds).eq(turn)) for turn in range(rounds)]
 
     def summary(self) -> str:
         return f"kept the {self.keep} row of each {listing(self.by) or 'set of equal rows'}"

@@ -167,6 +167,15 @@ class Step(BaseModel):
     def query(self, rows: Rows) -> exp.Query:
         raise NotImplementedError
 
+    def positions(self, rows: Rows, rounds: int = 1) -> list[exp.Select]:
+        """For a step that only chooses among rows, queries for the positions that it keeps.
+
+        It may split the work into so many rounds, each of which needs less memory.
+        """
+        query = self.query(rows)
+        assert isinstance(query, exp.Select)
+        return [query.select(position(), append=False)]
+
     def summary(self) -> str:
         """What the learned step does, in a few words."""
         raise NotImplementedError

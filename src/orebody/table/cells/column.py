@@ -48,7 +48,8 @@ class ColumnReader:
         self._blanked: list[pl.Series] = []
         self.round = 0  # grows when the column falls back to text, whose spellings need counting
         if earlier := precedent.readings.get(name):
-            self.kind, self.conventions = earlier.kind, list(earlier.conventions)
+            self.kind = earlier.kind
+            self.conventions = list(earlier.conventions) or self._allowed(earlier.kind)
             self.unit, self._is_zoned = earlier.unit, earlier.is_zoned
             self._has_plain_numbers = earlier.has_plain_numbers
         elif forced:

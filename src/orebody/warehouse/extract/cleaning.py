@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sqlglot import exp
 
 from orebody.core.errors import LimitError
 from orebody.core.names import find
@@ -30,6 +29,7 @@ from orebody.warehouse.extract.pieces import Batch
 
 MOST_LEARNED_CELLS = 20_000_000
 _BATCH_CELLS = 4_000_000
+_ROUND_CELLS = 100_000_000  # grouping more at once can exhaust the engine, though it spills
 _DTYPES: dict[sql.Type, pl.DataType] = {
     "text": pl.String(),
     "integer": pl.Int64(),
@@ -137,11 +137,10 @@ class Cleaning:
                 for each in self.draft.engine.batches(query)
             ]
         else:
-            assert isinstance(query, exp.Select)
-            query.set("expressions", [sql.column(ROW, INPUT)])
             is_kept = np.zeros(starts[-1], bool)
-            for found in self.draft.engine.batches(query):
-                is_kept[found[ROW].to_numpy()] = True
+            for query in step.positions(rows, 1 + starts[-1] * len(rows.read) // _ROUND_CELLS):
+                for found in self.draft.engine.batches(query):
+                    is_kept[found.to_series().to_numpy()] = True
             batches = [
                 self._write(batch.read().filter(is_kept[start : start + batch.rows]), batch.load)
                 for batch, start in zip(self.batches, starts, strict=False)

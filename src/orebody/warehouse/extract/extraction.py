@@ -22,7 +22,7 @@ from orebody.warehouse.extract.cleaning import Cleaning
 from orebody.warehouse.extract.lacking import is_mentioned, lacking_columns
 from orebody.warehouse.extract.parts import Part, Survey, read_options
 from orebody.warehouse.extract.pieces import Batch
-from orebody.warehouse.extract.staging import require_same_kinds, stage
+from orebody.warehouse.extract.staging import ChangedKindError, require_same_kinds, stage
 from orebody.warehouse.state import Load, SourceState, digest_of
 
 
@@ -98,7 +98,13 @@ class Extraction:
         if not wanted:
             return
         with self._blamed():
-            self._stage({load: part for load, part in self.parts.items() if load in wanted})
+            try:
+                self._stage({load: part for load, part in self.parts.items() if load in wanted})
+            except ChangedKindError:
+                if new != self.parts.keys():
+                    raise
+                # With every file new, they may all have been saved under another locale.
+                self._stage(self.parts, reopens_conventions=True)
             # Some steps work on all the columns there are, so a new one changes old rows too.
             has_grown = self.state.raw.keys() - self.earlier.raw.keys()
             if self.recipe.steps and has_grown and wanted != self.parts.keys():
@@ -121,7 +127,7 @@ class Extraction:
             for content, part in zip(now, parts, strict=True)
         }
 
-    def _stage(self, parts: dict[int, Part]) -> None:
+    def _stage(self, parts: dict[int, Part], reopens_conventions: bool = False) -> None:
         earlier = self.earlier
         if self.relearn or earlier.reading != self.state.reading:
             earlier = SourceState()
@@ -129,9 +135,11 @@ class Extraction:
         # A spelling stays only while rows that have it stay, so that the source can correct it.
         carries_rows = self.source.get("keep") or self.parts.keys() & set(self.earlier.loads)
         spellings = self._spellings() if carries_rows and not self.relearn else {}
-        precedent = Precedent(
-            list(earlier.raw), self.source.get("rename", {}), earlier.readings, spellings
-        )
+        readings = {
+            name: replace(each, conventions=()) if reopens_conventions else each
+            for name, each in earlier.readings.items()
+        }
+        precedent = Precedent(list(earlier.raw), self.source.get("rename", {}), readings, spellings)
         staged = stage(self.draft, self.source, parts, precedent, self.definition.calendar.timezone)
         for load, part in parts.items():
             names = staged.names[load]
@@ -146,7 +154,7 @@ class Extraction:
                 self.draft.now,
                 part.modified_at,
             )
-        require_same_kinds(earlier.raw, staged.batches, self.loads.names(), staged.notes)
+        require_same_kinds(earlier.raw, staged.batches, self.loads.names())
         raw = _continued(earlier.raw, staged.columns, is_whole)
         held = {name for load in self.parts for name in self.loads.known[load].columns}
         held |= {find(name, raw) or "" for name in self.source.get("optional", ())}
@@ -173,7 +181,7 @@ class Extraction:
             before = {
                 name: self.earlier.columns[name] for name in columns.keys() & self.earlier.columns
             }
-            require_same_kinds(before, self.batches, self.loads.names(), [])
+            require_same_kinds(before, self.batches, self.loads.names())
             is_whole = self.fresh == self.parts.keys()
             columns = _continued(before, columns, is_whole)
             columns = {name: columns[name] for name in cleaning.columns}
@@ -228,7 +236,7 @@ class Extraction:
         except SettingError:
             raise
         except InputError as error:
-            raise type(error)(f"In the source {self.name}: {error}") from None
+            raise InputError(f"In the source {self.name}: {error}") from None
 
 
 def _continued(earlier: Columns, found: Columns, is_whole: bool) -> Columns:

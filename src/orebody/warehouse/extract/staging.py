@@ -23,6 +23,10 @@ from orebody.warehouse.schema import LOAD
 _KINDS: dict[str, Kind] = {"numbers": "number", "dates": "date", "true or false": "boolean"}
 
 
+class ChangedKindError(InputError):
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class Staged:
     batches: list[Batch]
@@ -73,9 +77,7 @@ def _local(batch: pl.DataFrame, timezone: str) -> pl.DataFrame:
     return storable(batch.with_columns(zoned)).with_columns(scales)
 
 
-def require_same_kinds(
-    earlier: Columns, batches: list[Batch], names: Mapping[int, str], notes: list[str]
-) -> None:
+def require_same_kinds(earlier: Columns, batches: list[Batch], names: Mapping[int, str]) -> None:
     """Refuses a column that has held one kind and now holds another. Text takes any values."""
     for name, column in earlier.items():
         if column.is_blank or column.type == "text":
@@ -89,12 +91,16 @@ def require_same_kinds(
         if not changed:
             continue
         evidence = f"{names[changed[0].load]} has {changed[0].columns[name].holds} there."
-        evidence += "".join(f" {note}" for note in notes if note.startswith(f"{name} was read"))
         for batch in (each for each in changed if each.columns[name].type == "text"):
-            if stranger := first_stranger(batch.read()[name], _KINDS[column.holds]):
+            cells = batch.read([name])[name].cast(pl.String)
+            evidence = (
+                f"{names[batch.load]} writes them in another way, such as "
+                f"{quoted(cells.drop_nulls()[0])}."
+            )
+            if stranger := first_stranger(cells, _KINDS[column.holds]):
                 evidence = f"{names[batch.load]} has {quoted(stranger)} there."
                 break
-        raise InputError(
+        raise ChangedKindError(
             f"The column {quoted(name)} has changed kind: it holds {column.holds}, but {evidence} "
             "Correct the source. If the column is text from now on, say kind: "
             f"{{{name}: category}}."
