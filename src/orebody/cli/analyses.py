@@ -1,5 +1,6 @@
 """A command for each registered analysis, derived from its options."""
 
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -93,4 +94,6 @@ def _pairs(
 ) -> dict[str, str]:
     if bad := [text for text in texts if "=" not in text]:
         raise click.BadParameter(f"write {option.metavar}, not '{bad[0]}'.")
-    return {name: value for name, _, value in (text.rpartition("=") for text in texts)}
+    # A column's name may hold an equals sign, and so may a formula.
+    split = methodcaller("partition" if option.name == "formula" else "rpartition", "=")
+    return {name.strip(): value for name, _, value in map(split, texts)}

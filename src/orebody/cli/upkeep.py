@@ -35,6 +35,7 @@ def _deliver_to(out: str | None, as_json: bool, work: Any) -> None:
     PROJECT,
     _flag("--full", "Read unchanged sources too. Kept rows and history stay."),
     _flag("--relearn", "Decide column kinds and learned cleaning values anew."),
+    _flag("--tune", "Pick aggregates for the queries asked so far, though no source has changed."),
     click.Option(["--every"], metavar="TIME", help="Keep running, and build at this interval."),
     click.Option(
         ["--drop"],

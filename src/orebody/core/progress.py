@@ -5,6 +5,7 @@ reads `job.steps` from another thread to draw them, and may call `job.cancel()`.
 Without a job, steps cost nothing and show nothing.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -82,3 +83,25 @@ def on_cancel(interrupt: Callable[[], object]) -> Iterator[None]:
 def after_cancel(tidy: Callable[[], object]) -> None:
     """Have `tidy` called if the job is stopped at any later time."""
     (_current.get() or Job()).interrupters.append(tidy)
+
+
+@contextmanager
+def time_limit(seconds: float | None, error: Callable[[], Exception]) -> Iterator[None]:
+    """Stops the block after so long, and raises that error."""
+    if seconds is None:
+        yield
+        return
+    outer = _current.get() or Job()
+    job = Job(outer.steps)
+    alarm = threading.Timer(seconds, job.cancel)
+    alarm.daemon = True
+    alarm.start()
+    try:
+        with on_cancel(job.cancel), job.running():
+            yield
+    except CancelledError:
+        if outer.cancelled:
+            raise
+        raise error() from None
+    finally:
+        alarm.cancel()

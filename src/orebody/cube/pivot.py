@@ -1,28 +1,21 @@
 """`pivot`: measures by levels, from a cube or a plain file."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Unpack
-
-import polars as pl
+from typing import Annotated, Any, Unpack
 
 from orebody.analysis.inputs import Data, load, narrowed
 from orebody.analysis.options import Common, Names, option
 from orebody.analysis.registry import analysis
 from orebody.analysis.result import Block, Result
-from orebody.core.words import PERCENT, capitalized, label, listing
-from orebody.cube.cells import Cells, answer
+from orebody.core.errors import LimitError
+from orebody.core.words import capitalized, counted, listing
+from orebody.cube import findings, phrases
+from orebody.cube.cells import answer
 from orebody.cube.cross_tab import cross_tab
-from orebody.cube.measures import Aggregate
+from orebody.cube.evaluate import MOST_CELLS, SECONDS, Budget
+from orebody.cube.facts import fact_table
 from orebody.cube.plain import PlainStar
-from orebody.cube.plan import Plan, make_plan
 from orebody.cube.query import Query
-from orebody.cube.sql import cells_query, joined_tables
-from orebody.table.decimals import exact_sum
-from orebody.table.duck import to_text
-from orebody.table.fields import Field
-
-if TYPE_CHECKING:
-    from orebody.charts.theme import Chart
+from orebody.cube.working import plan_blocks, plan_table
 
 _EXAMPLE = {
     "measure": ["sum:Amount"],
@@ -30,149 +23,163 @@ _EXAMPLE = {
     "columns": ["Date sold.quarter"],
     "totals": True,
 }
+_MEASURE = (
+    "A cube's measure; sum:COLUMN, mean:, min:, max:, median:, p90:, distinct: or count; or a "
+    "comparison of one, such as share:revenue, rank:, ytd:, change: or growth_on_year:."
+)
+_LEVEL = "A level down the side. A date has COLUMN.year, .quarter, .month, .week and .day."
 
 
 @analysis(takes="table", example=("movies.csv", _EXAMPLE))
 def pivot(
     data: Data,
     *,
-    measure: Annotated[
-        Names,
-        option(
-            "A cube's measure; or sum:COLUMN, mean:, min:, max:, median:, distinct: or count.",
-            picks="measure",
-        ),
-    ] = (),
-    rows: Annotated[
-        Names,
-        option(
-            "A level down the side. A date has COLUMN.year, .quarter, .month, .week and .day.",
-            picks="level",
-        ),
-    ] = (),
+    measure: Annotated[Names, option(_MEASURE, picks="measure")] = (),
+    rows: Annotated[Names, option(_LEVEL, picks="level")] = (),
     columns: Annotated[Names, option("A level across the top.", picks="level")] = (),
     totals: Annotated[bool, option("Add subtotals and totals.")] = False,
+    all_totals: Annotated[
+        bool, option("Add a total for every combination of levels: a full data cube.")
+    ] = False,
+    sort: Annotated[
+        str | None, option("Order the rows by this, largest first.", picks="measure")
+    ] = None,
+    ascending: Annotated[bool, option("Sort, or take the top, from the smallest.")] = False,
+    top: Annotated[
+        int | None, option("Show this many of the last row level in each parent.", ge=1)
+    ] = None,
+    others: Annotated[bool, option("Gather the rest of a top list under Others.")] = True,
+    having: Annotated[
+        Names, option("Show the rows where a measure passes: revenue>1000.", title="FILTER")
+    ] = (),
+    formula: Annotated[
+        dict[str, str] | None, option("Add a measure made of others.", title="NAME=FORMULA")
+    ] = None,
+    group: Annotated[
+        Names, option("Join members: 'country: Nordic = Norway | Sweden'.", title="GROUP")
+    ] = (),
+    bin: Annotated[
+        Names, option("Cut a number into ranges: price=5,10,20 or 'price=every 10'.", title="BINS")
+    ] = (),
+    what_if: Annotated[
+        Names, option("Scale a measure or column: 'price +5% where country=UK'.", title="CHANGE")
+    ] = (),
+    today: Annotated[
+        str | None, option("The day that 'last 12 months' counts from, or latest.", title="DAY")
+    ] = None,
+    query: Annotated[
+        str | None, option("Start from this text, as an earlier pivot gave it.", title="TEXT")
+    ] = None,
+    drill_down: Annotated[
+        Names, option("Add the level below LEVEL, or go into LEVEL=MEMBER.", picks="level")
+    ] = (),
+    roll_up: Annotated[
+        Names, option("Put the level above in this one's place.", picks="level")
+    ] = (),
+    swap: Annotated[bool, option("Exchange the rows and the columns.")] = False,
+    drill_through: Annotated[
+        bool, option("Give the facts that pass --where, in place of cells.")
+    ] = False,
     plan: Annotated[bool, option("Show the plan and its SQL.")] = False,
+    aggregates: Annotated[
+        bool, option("Answer from an aggregate where one gives the same.")
+    ] = True,
+    cache: Annotated[bool, option("Use an answer that this process already has.")] = True,
+    timeout: Annotated[
+        float, option("The seconds that the query may take.", gt=0, le=86_400)
+    ] = SECONDS,
+    max_cells: Annotated[int, option("The cells that it may give.", ge=1)] = MOST_CELLS,
     **common: Unpack[Common],
 ) -> Result:
     """Adds up measures by levels, as a cross-tab whose totals come from the rows themselves."""
-    query = as_query(data, common)
-    cells = answer(make_plan(query.star, query.conditions, measure, rows, columns, totals))
-    planned = cells.plan
-    title = capitalized(listing(each.title for each in planned.aggregates))
-    if planned.levels:
-        title += f" by {listing(level.name for level in planned.levels)}"
-    is_drawable = planned.levels and cells.details.height and _first_number(cells)
-    charts = {"pivot": lambda: _chart(cells)} if is_drawable else {}
-    working = {"plan": lambda: _plan_table(planned)} if plan else {}
-    return Result(
+    where = common.pop("where", ())
+    asked = (
+        narrowed(data, common)
+        if isinstance(data, Query)
+        else Query(PlainStar.of(load(data, common)))
+    )
+    asked = asked.from_text(query) if query else asked
+    known = asked.question
+    given: dict[str, Any] = {
+        "measures": tuple(measure),
+        "rows": tuple(rows),
+        "columns": tuple(columns),
+        "totals": totals,
+        "all_totals": all_totals,
+        "sort": sort,
+        "ascending": ascending,
+        "top": top,
+        "today": today,
+        "formulas": tuple((dict(known.formulas) | (formula or {})).items()),
+        "groups": (*known.groups, *map(phrases.parse_group, group)),
+        "bins": (*known.bins, *map(phrases.parse_bins, bin)),
+        "what_if": (*known.what_if, *map(phrases.parse_what_if, what_if)),
+    }
+    asked = asked.asking(
+        others=others and known.others, **{name: each for name, each in given.items() if each}
+    )
+    asked = asked.where(where) if where else asked
+    asked = asked.having(having) if having else asked
+    for level in roll_up:
+        asked = asked.roll_up(level)
+    for text in drill_down:
+        name, is_member, member = (part.strip() for part in text.partition("="))
+        asked = asked.drill_down({name: member or None} if is_member else name)
+    asked = asked.swap() if swap else asked
+    budget = Budget(aggregates, cache, timeout, max_cells)
+    return _facts_result(asked, budget) if drill_through else _cells_result(asked, budget, plan)
+
+
+def _cells_result(query: Query, budget: Budget, shows_plan: bool) -> Result:
+    cells = answer(query.star, query.question, budget)
+    plan = cells.plan
+    title = capitalized(listing(term.title for term in plan.terms))
+    if plan.levels:
+        title += f" by {listing(level.name for level in plan.levels)}"
+    drawn = findings.drawn_term(cells)
+    charts = {"pivot": lambda: findings.chart(cells, drawn)} if drawn else {}
+    working = {"plan": lambda: plan_table(cells)} if shows_plan else {}
+    result = Result(
         f"{title} in {query.name}",
-        findings=lambda: list(_findings(cells)),
-        notes=query.star.notes + planned.notes,
-        metrics={"answered_from": "facts", "cells": cells.values.height},
+        findings=lambda: list(findings.findings(cells, budget)),
+        notes=[*query.star.notes, *cells.notes],
+        metrics={
+            "answered_from": cells.answered_from,
+            "cells": cells.values.height,
+            "query": query.to_text(),
+        },
         tables={"cells": cells.table, **working},
         charts=charts,
-        formats={each.name: each.format for each in planned.aggregates},
+        formats={term.name: term.format for term in plan.terms},
         view=lambda: [
             cross_tab(cells),
             *(Block("", chart=name) for name in charts),
-            *(_steps(planned) if plan else ()),
+            *(plan_blocks(cells) if shows_plan else ()),
         ],
-        steps=lambda: [] if plan else _steps(planned),
+        steps=lambda: [] if shows_plan else plan_blocks(cells),
     )
+    result.query = query
+    return result
 
 
-def as_query(data: Data, common: Common) -> Query:
-    """A cube slice as it is, or any other table as a star of its own; either way with `where`."""
-    if isinstance(data, Query):
-        return narrowed(data, common)
-    where = common.pop("where", ())
-    return Query(PlainStar.of(load(data, common))).where(where)
-
-
-def _first_number(cells: Cells) -> Aggregate | None:
-    return next(
-        (each for each in cells.plan.aggregates if cells.values[each.name].dtype.is_numeric()), None
-    )
-
-
-def _member_labels(frame: pl.DataFrame, levels: list[Field]) -> pl.Series:
-    rows = zip(*(frame[level.name].to_list() for level in levels), strict=True)
-    return pl.Series([", ".join(map(label, row)) for row in rows], dtype=pl.String)
-
-
-def _findings(cells: Cells) -> Iterator[str]:
-    levels = cells.plan.levels
-    for each in cells.plan.aggregates[:3]:
-        title, filled = (
-            capitalized(each.title),
-            cells.details.filter(cells.details[each.name].is_not_null()),
+def _facts_result(query: Query, budget: Budget) -> Result:
+    most = max(1, budget.cells // len(query.star.columns))
+    table = fact_table(query.star, query.question, query.name, limit=most + 1)
+    if table.frame.height > most:
+        raise LimitError(
+            f"There are over {most:,} facts in {query.name}. Add --where, raise --max-cells, or "
+            "use convert."
         )
-        values = filled[each.name]
-
-        def shown(
-            value: object, each: Aggregate = each, numeric: bool = values.dtype.is_numeric()
-        ) -> str:
-            return each.format(value) if numeric else label(value)  # type: ignore[arg-type]
-
-        if filled.is_empty():
-            yield f"There are no rows with a value for {each.title}."
-        elif not levels or filled.height == 1:
-            place = f" for {_member_labels(filled, levels)[0]}" if levels else ""
-            yield f"{title}{place}: {shown(values[0])}."
-        elif values.min() == values.max():
-            yield f"{title} is {shown(values[0])} in each of the {filled.height:,} cells."
-        else:
-            ends = filled[[values.arg_max() or 0, values.arg_min() or 0]]
-            (top, bottom), (high, low) = _member_labels(ends, levels), ends[each.name]
-            total = float(exact_sum(values)) if each.additive and low >= 0 else 0
-            share = (
-                f", {PERCENT(float(high) / total)} of {shown(total)} in all"
-                if 0 < total < float("inf")
-                else ""
-            )
-            yield (
-                f"{title}: highest for {top} ({shown(high)}{share}), lowest for {bottom} "
-                f"({shown(low)})."
-            )
-
-
-def _chart(cells: Cells) -> "Chart":
-    from orebody.charts.basic import MOST_BARS, bars, lines
-
-    each, levels = _first_number(cells), cells.plan.levels
-    assert each is not None
-    frame = cells.details.sort(
-        cells.details[each.name], descending=True, nulls_last=True, maintain_order=True
+    rows = table.frame
+    return Result(
+        f"Facts of {query.name}",
+        findings=[f"{counted(rows.height, 'row')}."],
+        notes=table.notes,
+        metrics={"answered_from": "facts", "rows": rows.height},
+        tables={"rows": rows},
+        formats={
+            name: table.format(name) for name in rows.columns if rows[name].dtype.is_numeric()
+        },
+        view=lambda: [Block("", table=rows, most_rows=50)],
+        is_data=True,
     )
-    dates = [level for level in levels if level.grain or level.type in ("date", "datetime")]
-    title = capitalized(each.title)
-    if len(dates) == 1 and frame[dates[0].name].drop_nulls().n_unique() > 2:
-        frame = frame.filter(frame[dates[0].name].is_not_null())
-        others = [level for level in levels if level not in dates]
-        series = _member_labels(frame, others) if others else None
-        return lines(frame[dates[0].name], frame[each.name].alias(title), each.format, series)
-    labels = _member_labels(frame.head(MOST_BARS), levels).extend_constant(
-        "", max(0, frame.height - MOST_BARS)
-    )
-    return bars(labels, [(frame[each.name].alias(title), each.format)])
-
-
-def _plan_table(plan: Plan) -> pl.DataFrame:
-    steps = [("read", plan.star.name)]
-    steps += [("join", table) for table in joined_tables(plan.star, plan.reads)]
-    steps += [("filter", str(condition)) for _, condition in plan.filters]
-    steps += [
-        ("group by", listing(level.name for level in each) or "nothing") for each in plan.groupings
-    ]
-    steps += [("measure", each.name) for each in plan.aggregates]
-    steps += [("sql", to_text(cells_query(plan), pretty=True))]
-    return pl.DataFrame(steps, schema=["step", "detail"], orient="row")
-
-
-def _steps(plan: Plan) -> list[Block]:
-    table = _plan_table(plan)
-    return [
-        Block("Plan", table=table.head(-1), most_rows=50),
-        Block("SQL", outline=table["detail"][-1]),
-    ]

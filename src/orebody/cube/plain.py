@@ -9,7 +9,7 @@ import polars as pl
 from orebody.cube.star import Star
 from orebody.table import sql
 from orebody.table.decimals import decimal_places
-from orebody.table.duck import Duck, Engine
+from orebody.table.duck import Duck
 from orebody.table.fields import Field, members_in_order
 from orebody.table.filter import ROWS, field_of
 from orebody.table.table import Table
@@ -72,9 +72,8 @@ class PlainStar(Star):
             )
         return self._described[level.column]
 
-    def engine_for(self, levels: Collection[Field]) -> Engine:
+    def engine_for(self, levels: Collection[Field]) -> Duck:
         names = dict.fromkeys(level.column for level in levels) or self.table.frame.columns[:1]
-        assert isinstance(self.engine, Duck)
         return self.engine.with_frame(
             ROWS, pl.DataFrame([self.table.frame[name] for name in names])
         )

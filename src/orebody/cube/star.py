@@ -1,28 +1,49 @@
 """A star: a table of facts, the levels that reach it, its measures, and the engine behind them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 
 from sqlglot import exp
 
 from orebody.core.errors import InputError
+from orebody.core.memory import Memory
 from orebody.core.names import find, fold, resolve
 from orebody.core.words import listing, quoted
 from orebody.table import sql
-from orebody.table.duck import Engine
+from orebody.table.calendar import Grain, first_day, periods_after
+from orebody.table.conditions import Filter, settle
+from orebody.table.duck import Duck
 from orebody.table.fields import Field, with_date_levels
 from orebody.warehouse.columns import StoredColumn
 from orebody.warehouse.definition import Cube, Dimension
-from orebody.warehouse.schema import CURRENT, Schema
+from orebody.warehouse.query_log import QueryLog
+from orebody.warehouse.schema import KEY, VALID_FROM, Aggregate, Schema
+
+_REMEMBERED_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Extent:
+    """When a star's facts begin and end."""
+
+    first: date
+    last: date
+    end: date  # the day after the last that they stand for
 
 
 @dataclass(frozen=True, eq=False)
 class Star:
     facts: str  # the name of a cube, or of a dimension that is looked at on its own
     schema: Schema
-    engine: Engine
+    engine: Duck
+    siblings: Mapping[str, "Star"] = field(default_factory=dict, repr=False)  # of its snapshot
+    log: QueryLog | None = None
+    answers: Memory = field(default_factory=lambda: Memory(1000, _REMEMBERED_CELLS), repr=False)
+    plans: Memory = field(default_factory=lambda: Memory(1000), repr=False)
+    _lookups: Memory = field(default_factory=lambda: Memory(10_000), repr=False)
     _qualifiers: dict[tuple[str, str], list[Field]] = field(default_factory=dict, repr=False)
 
     @property
@@ -33,18 +54,66 @@ class Star:
     def notes(self) -> list[str]:
         return []
 
-    @property
+    @cached_property
     def cube(self) -> Cube:
         return self.schema.cubes.get(self.facts) or Cube(source=[self.facts])
 
-    @property
+    @cached_property
     def dimensions(self) -> dict[str, Dimension]:
         return {name: self.schema.dimensions[name] for name in self.cube.dimensions}
+
+    @property
+    def aggregates(self) -> list[Aggregate]:
+        """The smallest first."""
+        held = self.schema.aggregates.get(self.facts)
+        return held.stored if held else []
+
+    @cached_property
+    def main_date(self) -> Field | None:
+        return self.field_of(self.facts, self.cube.date) if self.cube.date else None
+
+    @cached_property
+    def date_grain(self) -> Grain | None:
+        """The period that a fact stands for, if that is longer than a day."""
+        return self._grain_of(self.main_date) if self.main_date else None
+
+    def _grain_of(self, level: Field) -> Grain | None:
+        if self.cube.grain and level.is_of(self.main_date):
+            return None if self.cube.grain == "day" else self.cube.grain
+        within = sql.select(sql.table(level.table)).where(exp.Day(this=level.stored()).neq(1))
+        return None if self.engine_for([level]).fetch(within, most_rows=1).height else "month"
+
+    def extent(self, level: Field) -> Extent | None:
+        """Of a date column; None if it is all blank."""
+        if found := self._lookups.get(key := (level.table, level.column)):
+            return found  # type: ignore[no-any-return]
+        ends = (sql.cast(end(this=level.stored()), "date") for end in (exp.Min, exp.Max))
+        first, last = (
+            self.engine_for([level]).fetch(sql.select(sql.table(level.table), *ends)).row(0)
+        )
+        if first is None:
+            return None
+        grain = self._grain_of(level) or "day"
+        end = (
+            date.max
+            if last.year == date.max.year
+            else periods_after(first_day(last, grain), grain, 1)
+        )
+        return self._lookups.put(key, Extent(first, last, end))
+
+    def settle(self, filters: Sequence[Filter], today: date) -> tuple[list[Filter], list[str]]:
+        """As `conditions.settle`, which asks the engine only the first time."""
+        found = [self._lookups.get((each, today)) or self._settled(each, today) for each in filters]
+        return [each for (each,), _ in found], [note for _, notes in found for note in notes]
+
+    def _settled(self, filter: Filter, today: date) -> tuple[list[Filter], list[str]]:
+        found = settle([filter], self.engine_for([filter[0]]), self.require_numbers, today)
+        return self._lookups.put((filter, today), found)
 
     def stored(self, level: Field) -> StoredColumn:
         return self.schema.tables[level.table][level.column]
 
-    def engine_for(self, levels: Collection[Field]) -> Engine:
+    def engine_for(self, levels: Collection[Field]) -> Duck:
         """An engine that has at least these columns."""
         return self.engine
 
@@ -89,11 +158,10 @@ class Star:
                     self.field_of(owner, column), name=f"{owner}.{column}"
                 )
         levels = with_date_levels((aliases | self.columns).values())
-        if self.cube.date:
-            levels |= {
-                level.name: level
-                for level in self.field_of(self.facts, self.cube.date).date_levels("")
-            }
+        if self.main_date:
+            levels |= {level.name: level for level in self.main_date.date_levels("")}
+            if not find("date", levels):
+                levels["date"] = replace(self.main_date, name="date")
         return levels
 
     def level(self, name: str) -> Field:
@@ -148,7 +216,9 @@ class Star:
             sql.table(dimension)
         )
         if self.dimensions[dimension].history:  # a store that changes region is still one store
-            query = query.where(sql.column(CURRENT))
+            key = list(map(sql.column, self.dimensions[dimension].key))
+            later = sql.over(exp.Lead(this=sql.column(KEY)), key, [sql.column(VALID_FROM)])
+            query = query.qualify(sql.is_null(later))
         members = self.engine.fetch(query.distinct())
         needed, distinct = [path[-1].column], members.select(path[-1].column).n_unique()
         for ancestor in reversed(path[:-1]):
@@ -160,3 +230,11 @@ class Star:
             for level in path
             if level.column in needed[:-1]
         ]
+
+
+def stars_of(schema: Schema, engine: Duck, log: QueryLog | None = None) -> dict[str, Star]:
+    """A star for each table. Each knows the others, to set their measures beside its own."""
+    stars: dict[str, Star] = {}
+    for name in schema.tables:
+        stars[name] = Star(name, schema, engine, stars, log if name in schema.aggregates else None)
+    return stars

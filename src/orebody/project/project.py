@@ -13,22 +13,20 @@ import polars as pl
 from orebody.analysis.inputs import READ_OPTIONS
 from orebody.analysis.result import Block, Result
 from orebody.core.durations import earlier_by
-from orebody.core.errors import InputError, SettingError
+from orebody.core.errors import InputError
 from orebody.core.names import distinct_names, resolve
 from orebody.core.words import counted, quoted
-from orebody.cube.plan import make_plan
 from orebody.cube.query import Query
-from orebody.cube.sql import cells_query
-from orebody.cube.star import Star
+from orebody.cube.question import from_text
+from orebody.cube.star import Star, stars_of
 from orebody.project.layout import FILE_NAME, WAREHOUSE
 from orebody.table.decimals import as_plain_numbers
-from orebody.table.duck import Engine
 from orebody.table.options import ReadOptions
 from orebody.table.sources import Location
 from orebody.table.table import number_format
 from orebody.warehouse.catalog import Catalog, Snapshot
+from orebody.warehouse.query_log import QueryLog
 from orebody.warehouse.reading import AsOf, engine_of, snapshot_as_of
-from orebody.warehouse.schema import Schema
 
 if TYPE_CHECKING:
     from orebody.project.upkeep.mart import MartFormat
@@ -47,6 +45,7 @@ class Project:
         self.folder = Path(folder).expanduser()
         self._home = self.folder.resolve()  # the process may change its folder later
         self._catalog = Catalog(self._home / WAREHOUSE)
+        self._log = QueryLog(self._catalog.folder)
         self._opened: tuple[int | None, dict[str, Star]] = None, {}
 
     def __repr__(self) -> str:
@@ -60,21 +59,31 @@ class Project:
         return _named("init", write_proposal(self.folder, sources, checked))
 
     def build(
-        self, *, full: bool = False, relearn: bool = False, drop: str | Sequence[str] = ()
+        self,
+        *,
+        full: bool = False,
+        relearn: bool = False,
+        tune: bool = False,
+        drop: str | Sequence[str] = (),
     ) -> Result:
         """Loads what has changed and publishes it as one snapshot, or changes nothing.
 
         `full` reads unchanged sources too. `relearn` also decides kinds and cleaning values anew.
+        `tune` picks aggregates for the queries asked so far.
         `drop` names tables whose stored rows, kept ones included, may go.
         """
         from orebody.project.file import ProjectFile
+        from orebody.project.finishing import finish
         from orebody.project.upkeep.builds import build_result
         from orebody.warehouse.build import Wishes, build
 
         self._require_file()
-        file, wishes = ProjectFile(self._home / FILE_NAME), Wishes(full, relearn, _names(drop))
+        file, wishes = (
+            ProjectFile(self._home / FILE_NAME),
+            Wishes(full, relearn, tune, _names(drop)),
+        )
         with file.locating_errors():
-            built = build(file.definition, self._home, self._catalog, wishes, _check_measures)
+            built = build(file.definition, self._home, self._catalog, wishes, finish)
         return _named("build", build_result(file.definition.name or self._home.name, built))
 
     def watch(self, every: str, **first_build: Any) -> Iterator[Result | InputError]:
@@ -99,6 +108,13 @@ class Project:
         stars = self._stars(as_of)
         name = resolve(name, stars, "cube or table", f"the project in {self.folder}")
         return Query(stars[name], reopen=lambda as_of: self.cube(name, as_of).star)
+
+    def query(self, text: str) -> Query:
+        """The query that `Query.to_text` wrote."""
+        cube, _ = from_text(text)
+        if cube is None:
+            raise InputError(f"The query {quoted(text)} names no cube.")
+        return self.cube(cube).from_text(text)
 
     def sql(self, query: str, as_of: AsOf | None = None) -> Result:
         """Runs one query that can read the warehouse's tables and nothing else."""
@@ -219,8 +235,7 @@ class Project:
         if as_of is None and number is not None and number == self._catalog.latest_id():
             return stars
         snapshot = self._snapshot(as_of)
-        engine, schema = engine_of(snapshot), snapshot.schema
-        stars = {name: Star(name, schema, engine) for name in schema.tables}
+        stars = stars_of(snapshot.schema, engine_of(snapshot), self._log)
         if as_of is None:
             self._opened = snapshot.id, stars
         return stars
@@ -252,15 +267,3 @@ def _rows_result(found: pl.DataFrame) -> Result:
         formats=formats,
         view=lambda: [Block("", table=rows, most_rows=50)],
     )
-
-
-def _check_measures(schema: Schema, engine: Engine) -> None:
-    """A measure that cannot be computed stops the build, not tomorrow's report."""
-    for name, cube in schema.cubes.items():
-        star = Star(name, schema, engine)
-        for measure in cube.measures:
-            try:
-                engine.fetch(cells_query(make_plan(star, (), [measure], (), (), False)).limit(0))
-            except InputError as error:
-                message = f"In the measure {quoted(measure)}: {error}"
-                raise SettingError(message, "cubes", name, "measures", measure) from None

@@ -72,3 +72,29 @@ def months_after(start: date, months: int) -> date:
     """The first day of the month that lies so many months after `start`'s, or before it."""
     year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
     return date(year, month + 1, 1)
+
+
+def first_day(day: date, grain: Grain, shift: int = 0) -> date:
+    """Of the period that holds this day."""
+    if grain in ("day", "week"):
+        return day - timedelta(day.weekday() if grain == "week" else 0)
+    since_start = day.month - 1 + (shift if grain in FISCAL_GRAINS else 0)
+    return months_after(day, -(since_start % _MONTHS_IN[grain.removeprefix("fiscal_")]))
+
+
+def starts_period(day: date, grain: Grain) -> bool:
+    return first_day(day, grain) == day
+
+
+def periods_after(start: date, grain: Grain, count: int) -> date:
+    """The first day of the period that lies so many after the one that begins on `start`."""
+    if grain in ("day", "week"):
+        return start + timedelta(count * (7 if grain == "week" else 1))
+    return months_after(start, count * _MONTHS_IN[grain.removeprefix("fiscal_")])
+
+
+def can_give(held: Grain, wanted: Grain) -> bool:
+    """Whether each period of the one grain lies within one of the other."""
+    if held == "month":
+        return wanted not in ("day", "week")
+    return held in ("day", wanted) or (held, wanted) == ("quarter", "year")

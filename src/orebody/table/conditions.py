@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -13,13 +14,14 @@ from sqlglot import exp
 
 from orebody.core.errors import InputError
 from orebody.core.names import suggest
-from orebody.core.words import label, listing, quoted
+from orebody.core.words import capitalized, label, listing, quoted
 from orebody.table import sql
 from orebody.table.calendar import FISCAL_GRAINS, fiscal_bounds, period_bounds
 from orebody.table.cells.parsed import CONVENTIONS, parse
 from orebody.table.duck import Engine
 from orebody.table.fields import Field
 from orebody.table.kinds import Kind, natural_order
+from orebody.table.relative import relative_days
 
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>|~)(.*)", re.DOTALL)
 _COMPARISONS: dict[str, tuple[type[exp.Binary], Callable[[int, int], bool]]] = {
@@ -75,14 +77,22 @@ Filter = tuple[Field, Condition]
 
 
 def settle(
-    filters: Sequence[Filter], engine: Engine, require_numbers: Callable[[Field], object]
+    filters: Sequence[Filter],
+    engine: Engine,
+    require_numbers: Callable[[Field], object],
+    today: date,
 ) -> tuple[list[Filter], list[str]]:
     """The filters checked against the members that exist, and a note for each that names none.
 
-    `country=uk` becomes `country=UK`, and `size<large` learns the order of its scale.
+    `country=uk` becomes `country=UK`, `size<large` learns the order of its scale, and
+    `day=last month` becomes a range of days.
     """
     settled, notes = [], []
     for field, condition in filters:
+        is_date = field.type in ("date", "datetime")
+        if is_date and (days := relative_days(condition.value, today, field.fiscal_shift)):
+            notes.append(f"{capitalized(condition.value)} runs from {days[0]} to {days[1]}.")
+            condition = replace(condition, value=f"{days[0]}..{days[1]}")
         if field.type == "text" and condition.value and condition.operator != "~":
             rows = exp.select(field.stored()).from_(sql.table(field.table))
             is_range = condition.operator not in ("=", "!=")
@@ -116,9 +126,7 @@ def predicate(filters: Sequence[Filter]) -> sql.Node:
     for field, condition in filters:
         test = _test(field, condition)
         (
-            alternatives[field.table, field.column, field.grain, condition.group]
-            if condition.operator == "="
-            else required
+            alternatives[field.identity, condition.group] if condition.operator == "=" else required
         ).append(test)
     return sql.all_of([*(sql.any_of(each) for each in alternatives.values()), *required])
 
@@ -148,8 +156,25 @@ def _test(field: Field, condition: Condition) -> sql.Node:
     return node(this=field.stored(), expression=sql.literal(value))
 
 
+def date_bounds(field: Field, condition: Condition) -> list[date] | None:
+    """The days at whose start a filter on a date changes its answer; None if it can within one."""
+    if condition.operator == "~":
+        return None
+    if not condition.value:
+        return []
+    start, end = _span(field, condition.value)
+    bounds = {"<": [start], ">=": [start], "<=": [end], ">": [end]}.get(
+        condition.operator, [start, end]
+    )
+    return None if any(isinstance(each, datetime) for each in bounds) else bounds
+
+
+@lru_cache(1000)
 def _span(field: Field, text: str) -> tuple[date, date]:
     """The start of the period, day or instant that `text` names, and the start of the next."""
+    first, is_range, last = text.partition("..")
+    if is_range and ".." not in last:
+        return _span(field, first.strip())[0], _span(field, last.strip())[1]
     is_fiscal = field.grain in FISCAL_GRAINS or text[:2].upper() == "FY"
     if is_fiscal and field.fiscal_shift is not None:
         bounds = fiscal_bounds(text, field.fiscal_shift)
@@ -181,7 +206,10 @@ def _value(field: Field, text: str) -> Any:
     parsed = parse(pl.Series([text]), kind, CONVENTIONS[kind], forced=kind != "date")
     values = [each[0] for each in parsed.values.values() if each[0] is not None]
     if not values or (kind == "date" and len(set(values)) > 1):
-        example = {"date": "2025-03-30, 2025-03 or 2025-Q1", "boolean": "true or false"}
+        example = {
+            "date": "2025-03-30, 2025-Q1, 2025-01..2025-06 or last 12 months",
+            "boolean": "true or false",
+        }
         raise InputError(
             f"{quoted(text)} is not a value that {field.name} can be compared with. "
             f"Write it like {example.get(kind, '1234.5')}."

@@ -4,6 +4,7 @@ import copy
 import re
 import secrets
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,6 +82,8 @@ class Duck:
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
         self._frames: dict[str, object] = {}
         self._files: list[str] = []
+        self._offered: dict[str, Sequence[Path]] = {}
+        self._loading = threading.Lock()
         for name, relation in (tables or {}).items():
             self.add(name, relation)
 
@@ -113,9 +116,24 @@ class Duck:
         with self._cursor() as cursor:
             cursor.execute(to_text(view))
 
-    def fetch(self, query: sql.Node) -> pl.DataFrame:
+    def add_later(self, name: str, paths: Sequence[Path]) -> None:
+        """Offers files as a table in memory, which are read when `require` first names them."""
+        self._offered[name] = paths
+
+    def require(self, name: str) -> None:
+        with self._loading:
+            if paths := self._offered.get(name):
+                table = exp.Create(
+                    this=sql.table(name), kind="TABLE", expression=sql.select(parquet(paths))
+                )
+                with self._cursor() as cursor:
+                    cursor.execute(to_text(table))
+                del self._offered[name]
+
+    def fetch(self, query: sql.Node, most_rows: int | None = None) -> pl.DataFrame:
+        text = to_text(query) if most_rows is None else f"{to_text(query)} LIMIT {most_rows:d}"
         with self._cursor() as cursor:
-            found: pl.DataFrame = cursor.sql(to_text(query)).pl()
+            found: pl.DataFrame = cursor.sql(text).pl()
             return found
 
     def batches(self, query: sql.Node, rows: int = 200_000) -> Iterator[pl.DataFrame]:

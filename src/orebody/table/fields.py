@@ -20,6 +20,18 @@ class Field:
     order: tuple[str, ...] = ()  # the members' own order, where they have one
     fiscal_shift: int | None = None  # where the calendar has a fiscal year
 
+    def is_of(self, other: "Field | None") -> bool:
+        """Whether both come from one column."""
+        return other is not None and (self.table, self.column) == (other.table, other.column)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """The same under any of its names."""
+        return self.table, self.column, self.grain, type(self)
+
+    def is_same(self, other: "Field") -> bool:
+        return self.identity == other.identity
+
     def stored(self) -> sql.Node:
         return sql.column(self.column, self.table)
 

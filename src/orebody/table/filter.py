@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 
 import polars as pl
 from sqlglot import exp
@@ -41,7 +42,9 @@ def filtered(table: Table, conditions: Sequence[Condition]) -> Table:
     filters = [(field_of(table, condition.name), condition) for condition in conditions]
     used = pl.DataFrame([table.frame[name] for name in {field.column for field, _ in filters}])
     engine = Duck({ROWS: used})
-    filters, notes = settle(filters, engine, lambda field: table.numbers(field.column))
+    filters, notes = settle(
+        filters, engine, lambda field: table.numbers(field.column), date.today()
+    )
     keep = engine.fetch(exp.select(predicate(filters)).from_(sql.table(ROWS))).to_series()
     frame = table.frame.filter(keep)
     where = describe(condition for _, condition in filters)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache
 from typing import Literal, get_args
 
 import polars as pl
@@ -32,8 +33,8 @@ def column(column_name: str, table_name: str | None = None) -> exp.Column:
     return exp.Column(this=name(column_name), table=name(table_name) if table_name else None)
 
 
-def all_columns(table_name: str) -> exp.Column:
-    return exp.Column(this=exp.Star(), table=name(table_name))
+def all_columns(table_name: str, without: Sequence[str] = ()) -> exp.Column:
+    return exp.Column(this=exp.Star(except_=list(map(column, without))), table=name(table_name))
 
 
 def table(table_name: str) -> exp.Table:
@@ -45,7 +46,12 @@ def named(node: Node, alias: str) -> Node:
 
 
 def cast(node: Node, to: str) -> Node:
-    return exp.Cast(this=node, to=exp.DataType.build(to))
+    return exp.Cast(this=node, to=_data_type(to).copy())
+
+
+@cache
+def _data_type(name: str) -> exp.DataType:
+    return exp.DataType.build(name)
 
 
 def is_null(node: Node) -> Node:
@@ -81,7 +87,7 @@ def first_filled(first: Node, *others: Node) -> Node:
 
 def select(source: Node, *picked: Node) -> exp.Select:
     """These columns, or all, of a table or of `aliased` rows."""
-    return exp.select(*picked or [exp.Star()], copy=False).from_(source, copy=False)
+    return exp.Select(expressions=list(picked or [exp.Star()]), from_=exp.From(this=source))
 
 
 def aliased(query: Node, alias: str) -> exp.Subquery:
@@ -115,7 +121,7 @@ def literal(value: object) -> Node:
         # Through text, so that the engine reads the nearest double and not a decimal.
         return cast(exp.Literal.string(repr(value)), "double")
     if isinstance(value, Decimal):
-        return exp.Literal.number(str(value))
+        return exp.Literal.number(f"{value:f}")
     if isinstance(value, str):
         return exp.Literal.string(value.replace("\0", "\ufffd"))  # SQL text cannot hold a NUL
     return exp.convert(value)
@@ -127,10 +133,15 @@ def aggregated(function: str, values: Node) -> Node:
     if function == "median":  # the middle of two decimals needs one more place than they have
         return exp.Median(this=cast(values, "double"))
     if function == "mean":  # from the exact sum, which engines agree on, unlike on AVG of decimals
-        filled = exp.Nullif(this=exp.Count(this=values.copy()), expression=literal(0))
-        return exp.Div(this=cast(exp.Sum(this=values), "double"), expression=filled)
+        return mean(exp.Sum(this=values), exp.Count(this=values.copy()))
     nodes = {"sum": exp.Sum, "count": exp.Count, "min": exp.Min, "max": exp.Max}
     return nodes[function](this=values)
+
+
+def mean(total: Node, count: Node) -> Node:
+    return exp.Div(
+        this=cast(total, "double"), expression=exp.Nullif(this=count, expression=literal(0))
+    )
 
 
 def all_of(tests: Sequence[Node]) -> Node:

@@ -8,7 +8,6 @@ from orebody.core.errors import InputError, SettingError
 from orebody.core.names import resolve
 from orebody.core.progress import step
 from orebody.core.words import counted, listing, quoted
-from orebody.table.duck import Engine
 from orebody.warehouse.catalog import Catalog
 from orebody.warehouse.columns import Columns, resolve_columns
 from orebody.warehouse.definition import Cube, Definition, Dimension
@@ -19,17 +18,17 @@ from orebody.warehouse.load.dimensions import identity_digest, load_members
 from orebody.warehouse.load.followers import follow, members_state
 from orebody.warehouse.load.spec import Spec, specs_of
 from orebody.warehouse.load.table import TableLoad
-from orebody.warehouse.reading import engine_over
 from orebody.warehouse.schema import Schema, SourceSummary, rows_table, set_aside_of
 from orebody.warehouse.state import Record, State, TableState, Tally
 
-Check = Callable[[Schema, Engine], object]
+Finish = Callable[[Draft, Schema, bool], Schema]  # the flag asks for aggregates to be picked anew
 
 
 @dataclass(frozen=True)
 class Wishes:
     full: bool = False  # read every part, changed or not
     relearn: bool = False
+    tune: bool = False  # pick aggregates anew, though nothing has changed
     drop: Collection[str] = ()  # tables whose stored rows may go
 
 
@@ -43,12 +42,12 @@ class Built:
 
 
 def build(
-    definition: Definition, base: Path, catalog: Catalog, wishes: Wishes, check: Check
+    definition: Definition, base: Path, catalog: Catalog, wishes: Wishes, finish: Finish
 ) -> Built:
-    """Publishes a snapshot, or leaves the warehouse as it was. `check` may still refuse it."""
+    """Publishes a snapshot, or leaves the warehouse as it was. `finish` may still refuse it."""
     with writing(catalog):
         survey = Survey(base, catalog.folder / "digests.json", trusting=not wishes.full)
-        built = _Build(Draft(catalog), definition, base, wishes).run(survey, check)
+        built = _Build(Draft(catalog), definition, base, wishes).run(survey, finish)
         survey.remember()
         return built
 
@@ -85,7 +84,7 @@ class _Build:
             table: state for table, state in earlier.tables.items() if state.owner not in dropped
         }
 
-    def run(self, survey: Survey, check: Check) -> Built:
+    def run(self, survey: Survey, finish: Finish) -> Built:
         self._protect_kept_rows()
         self._set_damaged_aside()
         with step("Looking for changes"):
@@ -108,10 +107,14 @@ class _Build:
         record = Record(action, list(tallies.values()), notes)
         read = sum(len(source.fresh) for source in self.sources.values())
         skipped = sum(len(source.parts) for source in self.sources.values()) - read
-        is_same = previous and (previous.schema, self.draft.earlier) == (schema, state)
+        is_same = (
+            previous
+            and not self.wishes.tune
+            and (previous.schema, self.draft.earlier) == (schema, state)
+        )
         if previous and is_same and not any(map(self.draft.has_changed, self.draft.files)):
             return Built(previous.id, False, record, read, skipped)
-        check(schema, engine_over(schema, self.draft.files, self.draft.folder))
+        schema = finish(self.draft, schema, self.wishes.full or self.wishes.tune)
         return Built(self.draft.publish(record, schema, state), True, record, read, skipped)
 
     def _protect_kept_rows(self) -> None:
@@ -220,8 +223,15 @@ class _Build:
         shown = (*self.cubes, *self.dimensions)
         tables = {name: self.tables[name] for name in shown if name in self.tables}
         definition = self.definition
+        aggregates = self.draft.previous.schema.aggregates if self.draft.previous else {}
         return Schema(
-            definition.name, tables, self.dimensions, self.cubes, definition.calendar, sources
+            definition.name,
+            tables,
+            self.dimensions,
+            self.cubes,
+            definition.calendar,
+            sources,
+            aggregates,
         )
 
     def _among_facts(self, name: str, dimension: Dimension) -> Dimension:
@@ -249,6 +259,7 @@ class _Build:
     def _forget_unused(self, schema: Schema) -> None:
         used = {*schema.tables, *(source.spellings_table for source in self.sources.values())}
         used |= {name for spec in self.specs for name in (spec.table, set_aside_of(spec.table))}
+        used |= {each.table for held in schema.aggregates.values() for each in held.stored}
         self.draft.files = {name: files for name, files in self.draft.files.items() if name in used}
 
     def _state(self) -> State:

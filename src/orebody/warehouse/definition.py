@@ -1,7 +1,7 @@
 """What a project file says. The docstrings and descriptions are the text of its JSON Schema."""
 
 from datetime import date, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -19,6 +19,7 @@ from orebody.table.kinds import MONTHS
 from orebody.table.options import ReadOptions
 from orebody.table.sql import AGGREGATIONS
 
+_DEFINITIONS = (*AGGREGATIONS, "percentile", "last", "formula")
 _STRICT = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
@@ -151,6 +152,13 @@ class Measure(_Part):
     max: str | None = None
     median: str | None = None
     distinct: str | None = None
+    percentile: Annotated[str | None, _about("An expression, with at.")] = None
+    at: Annotated[float | None, Field(ge=0, le=100), _about("Which percentile, such as 90.")] = None
+    last: Annotated[str | None, _about("A balance: the sum of each thing's latest value.")] = None
+    per: Annotated[
+        Names | None, _about("The things that have a balance. By default the key less the date.")
+    ] = None
+    where: Annotated[Names, _about("Filters on the facts that count, such as channel=web.")] = []
     formula: Annotated[str | None, _about("An expression of other measures.")] = None
     format: Style | None = None
     description: str = ""
@@ -158,12 +166,16 @@ class Measure(_Part):
     @model_validator(mode="after")
     def _has_one_definition(self) -> Self:
         if len(self._definitions()) != 1:
-            choices = listing([*AGGREGATIONS, "formula"], most=9, joiner="or")
+            choices = listing(_DEFINITIONS, most=12, joiner="or")
             raise ValueError(f"A measure needs exactly one of {choices}")
+        if (self.percentile is None) != (self.at is None):
+            raise ValueError("percentile and at go together")
+        if self.per is not None and self.last is None:
+            raise ValueError("per goes with last")
         return self
 
     def _definitions(self) -> list[tuple[str, str]]:
-        pairs = ((name, getattr(self, name)) for name in (*AGGREGATIONS, "formula"))
+        pairs = ((name, getattr(self, name)) for name in _DEFINITIONS)
         return [(name, text) for name, text in pairs if text is not None]
 
     @property
@@ -174,7 +186,13 @@ class Measure(_Part):
     @property
     def text(self) -> str:
         function, expression = self.definition
-        return expression if function == "formula" else f"{function}({expression})"
+        function = function if self.at is None else f"p{self.at:g}"
+        text = expression if function == "formula" else f"{function}({expression})"
+        return f"{text} where {listing(self.where)}" if self.where else text
+
+
+def _as_share(value: object) -> object:
+    return float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else value
 
 
 class Cube(_Table):
@@ -188,6 +206,19 @@ class Cube(_Table):
     ] = {}
     attributes: Names = []
     measures: dict[str, Measure] = {}
+    grain: Annotated[
+        Literal["day", "week", "month", "quarter", "year"] | None,
+        _about("The period that a fact stands for. By default a month if every date starts one."),
+    ] = None
+    aggregates: Annotated[
+        list[Names], _about("Sets of levels to keep sums by, beyond the picked ones.")
+    ] = []
+    aggregate_budget: Annotated[
+        float,
+        BeforeValidator(_as_share, json_schema_input_type=str | float),
+        Field(ge=0, le=1),
+        _about("How many rows the picked aggregates may have, as a share of the facts."),
+    ] = 0.05
 
 
 def _known_zone(name: str) -> str:

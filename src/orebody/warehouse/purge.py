@@ -11,6 +11,7 @@ from sqlglot import exp
 from orebody.table import sql
 from orebody.table.duck import Duck, parquet
 from orebody.warehouse import leases
+from orebody.warehouse.build import Finish
 from orebody.warehouse.catalog import Catalog, Snapshot, StoredFile
 from orebody.warehouse.draft import Draft
 from orebody.warehouse.load import segments
@@ -32,14 +33,16 @@ def old_facts(snapshot: Snapshot, cubes: Collection[str], horizon: datetime) -> 
     return counts
 
 
-def remove_facts(catalog: Catalog, counts: Mapping[str, int], horizon: datetime) -> int:
+def remove_facts(
+    catalog: Catalog, counts: Mapping[str, int], horizon: datetime, finish: Finish
+) -> int:
     """Publishes a snapshot without those rows. Later builds leave them out too."""
     draft = Draft(catalog)
     assert draft.previous
     schema, states = draft.previous.schema, dict(draft.earlier.tables)
     for name in counts:
         states[name] = _without_old(draft, name, schema.cubes[name].date or "", horizon)
-    schema = follow(draft, schema, states)
+    schema = finish(draft, follow(draft, schema, states), False)
     tallies = [
         Tally(name, "cube", deleted=counts.get(name, 0), rows=draft.rows(name))
         for name in schema.cubes

@@ -8,7 +8,7 @@ from orebody.core.errors import InputError
 from orebody.core.words import quoted
 from orebody.table.duck import Duck
 from orebody.warehouse.catalog import Catalog, Files, Snapshot
-from orebody.warehouse.schema import LOAD, Schema, rows_table, set_aside_of
+from orebody.warehouse.schema import AGGREGATE, LOAD, Schema, rows_table, set_aside_of
 
 AsOf = int | str | date
 
@@ -23,8 +23,7 @@ def stored_names(schema: Schema, files: Files) -> dict[str, str]:
     return names
 
 
-def engine_over(schema: Schema, files: Files, folder: Path) -> Duck:
-    engine = Duck()
+def add_tables(engine: Duck, schema: Schema, files: Files, folder: Path) -> None:
     for name, stored in stored_names(schema, files).items():
         paths = [folder / file.path for file in files[stored]]
         if lost := next((path for path in paths if not path.is_file()), None):
@@ -33,11 +32,12 @@ def engine_over(schema: Schema, files: Files, folder: Path) -> Duck:
             )
         has_loads = name in schema.cubes or name not in schema.tables
         engine.add(name, paths, hidden=[LOAD] if has_loads else [])
-    return engine
 
 
 def engine_of(snapshot: Snapshot) -> Duck:
-    engine = engine_over(snapshot.schema, snapshot.files, snapshot.folder)
+    add_tables(engine := Duck(), snapshot.schema, snapshot.files, snapshot.folder)
+    for table in (name for name in snapshot.files if name.startswith(AGGREGATE)):
+        engine.add_later(table, snapshot.paths(table))
     engine.keeps_alive(snapshot.lease)
     return engine
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from orebody.table.calendar import Grain
 from orebody.warehouse.columns import Columns
 from orebody.warehouse.definition import Calendar, Cube, Dimension
 
@@ -11,6 +12,7 @@ VALID_FROM, VALID_TO, CURRENT = "_valid_from", "_valid_to", "_current"
 LOAD = "_load"  # the number of the load that a row came with; queries do not see it
 RULE, FILE = "_rule", "_file"  # why a row was set aside, and where it came from
 CALENDAR = "calendar"
+AGGREGATE = "aggregate/"  # starts the name of each one's table
 
 
 def key_to(dimension: str) -> str:
@@ -34,6 +36,44 @@ class SourceSummary:
 
 
 @dataclass(frozen=True)
+class Level:
+    """A column that an aggregate is grouped by. A date is held as the first day of its period."""
+
+    table: str
+    column: str
+    grain: Grain | None = None
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A cube's facts summed by some levels. Its columns are `TABLE.COLUMN`, then one for a call."""
+
+    cube: str
+    name: str
+    levels: list[Level]
+    calls: list[str]  # as SQL over the facts
+    rows: int
+
+    @property
+    def table(self) -> str:
+        return f"{AGGREGATE}{self.cube}/{self.name}"
+
+    @staticmethod
+    def column_at(place: int) -> str:
+        return f"sum{place}"
+
+    def column_of(self, call: str) -> str:
+        return self.column_at(self.calls.index(call))
+
+
+@dataclass(frozen=True)
+class Aggregates:
+    stored: list[Aggregate] = field(default_factory=list)
+    basis: str = ""  # a digest of the settings and the questions that they were picked for,
+    facts: int = 0  # and how many facts there then were
+
+
+@dataclass(frozen=True)
 class Schema:
     name: str
     tables: dict[str, Columns]  # without the warehouse's own columns, which start with "_"
@@ -41,3 +81,4 @@ class Schema:
     cubes: dict[str, Cube]
     calendar: Calendar = field(default_factory=Calendar)
     sources: dict[str, SourceSummary] = field(default_factory=dict)
+    aggregates: dict[str, Aggregates] = field(default_factory=dict)  # by cube

@@ -16,7 +16,7 @@ from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step
 from orebody.prepare.cut_points import supervised_cuts
 from orebody.table import sql
 
-_MOST_BINS = 1000
+MOST_BINS = 1000
 # By what they measure: each unit's size in the first. Temperatures also have a zero of their own.
 _UNITS = [
     {
@@ -46,6 +46,18 @@ _UNITS = [
 _FREEZING = {"F": "32", "K": "273.15"}
 
 
+def bin_labels(edges: Sequence[float]) -> list[str]:
+    if not (cuts := [exact(edge, grouped=False) for edge in edges]):
+        return ["all"]
+    between = (f"{low} to under {high}" for low, high in pairwise(cuts))
+    return [f"under {cuts[0]}", *between, f"{cuts[-1]} or more"]
+
+
+def binned(value: sql.Node, edges: Sequence[float], labels: Sequence[str]) -> sql.Node:
+    below = [exp.LT(this=value.copy(), expression=sql.literal(edge)) for edge in edges]
+    return sql.cases(zip([*below, sql.is_filled(value)], map(sql.literal, labels), strict=True))
+
+
 class Bin(Step):
     """Turns a number into an ordered category. A bin holds its lower edge but not its upper."""
 
@@ -53,9 +65,9 @@ class Bin(Step):
 
     column: str
     method: Literal["width", "count", "supervised"] = "width"
-    bins: int = Field(default=5, ge=2, le=_MOST_BINS)
+    bins: int = Field(default=5, ge=2, le=MOST_BINS)
     target: str | None = None
-    edges: list[float] | None = Field(default=None, max_length=_MOST_BINS)
+    edges: list[float] | None = Field(default=None, max_length=MOST_BINS)
     labels: list[str] | None = None
     into: str | None = None
 
@@ -106,22 +118,12 @@ class Bin(Step):
                     "them, or leave off the outer two."
                 )
             edges = edges[1:-1]
-        value = rows.number(self.column)
-        below = [exp.LT(this=value.copy(), expression=sql.literal(edge)) for edge in edges]
-        tests = [*below, sql.is_filled(value)]
         name = self.into or rows.table.resolve(self.column)
         rows.orders[name] = labels
-        return rows.select({name: sql.cases(zip(tests, map(sql.literal, labels), strict=True))})
+        return rows.select({name: binned(rows.number(self.column), edges, labels)})
 
     def _labels(self) -> list[str]:
-        cuts = [exact(edge, grouped=False) for edge in self.edges or ()]
-        if self.labels or not cuts:
-            return self.labels or ["all"]
-        return [
-            f"under {cuts[0]}",
-            *(f"{low} to under {high}" for low, high in pairwise(cuts)),
-            f"{cuts[-1]} or more",
-        ]
+        return self.labels or bin_labels(self.edges or ())
 
     def summary(self) -> str:
         return f"{self.column} into {listing(self._labels(), joiner='or')}"

@@ -8,7 +8,7 @@ import polars as pl
 
 from orebody.core.words import PERCENT, Format, capitalized, label, listing
 from orebody.cube.cross_tab import cross_tab
-from orebody.cube.measures import Aggregate
+from orebody.cube.terms import Term
 from orebody.project.report.subject import Section, Subject, spoken
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def bar_chart(labels: pl.Series, panels: Sequence[tuple[pl.Series, Format]]) -> 
     return bars(labels, panels)
 
 
-def _panels(frame: pl.DataFrame, measures: Sequence[Aggregate]) -> list[tuple[pl.Series, Format]]:
+def _panels(frame: pl.DataFrame, measures: Sequence[Term]) -> list[tuple[pl.Series, Format]]:
     return [
         (frame[each.name].alias(capitalized(spoken(each.title))), each.format) for each in measures
     ]
@@ -40,7 +40,7 @@ def member_names(levels: pl.DataFrame) -> pl.Series:
 
 
 def by_member(
-    subject: Subject, level: str, measures: Sequence[Aggregate | str], where: Sequence[str] = ()
+    subject: Subject, level: str, measures: Sequence[Term | str], where: Sequence[str] = ()
 ) -> pl.DataFrame:
     """The measures by a level, with the members' labels in the first column."""
     cells = subject.ask(measures, [level], where=where)

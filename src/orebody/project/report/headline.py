@@ -10,7 +10,7 @@ import polars as pl
 
 from orebody.analysis.result import Figure
 from orebody.core.words import PERCENT, Number, capitalized, counted, listing
-from orebody.cube.measures import Aggregate
+from orebody.cube.terms import Term
 from orebody.project.report.subject import Section, Subject, spoken
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def figures(subject: Subject) -> list[Figure]:
     chosen = list(ranked)[:_MOST_FIGURES]
     by_year = [subject.ask(chosen, where=year.where).values for year in subject.years or ()]
 
-    def remark(each: Aggregate) -> str:
+    def remark(each: Term) -> str:
         if not subject.years:
             return ""
         before, after = (values[each.name][0] for values in by_year)

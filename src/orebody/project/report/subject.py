@@ -11,9 +11,10 @@ import polars as pl
 from orebody.analysis.result import Block, Figure
 from orebody.core.names import words_of
 from orebody.cube.cells import Cells, answer
-from orebody.cube.measures import Aggregate
-from orebody.cube.plan import make_plan
+from orebody.cube.evaluate import Budget
+from orebody.cube.measures import Measures
 from orebody.cube.query import Query
+from orebody.cube.terms import Leaf, Term
 from orebody.project.proposal.flat import PROFIT_WORDS
 from orebody.table.calendar import months_after
 
@@ -66,28 +67,36 @@ class Subject:
 
     def ask(
         self,
-        measures: Sequence[Aggregate | str],
+        measures: Sequence[Term | str],
         rows: Sequence[str] = (),
         columns: Sequence[str] = (),
         where: Sequence[str] = (),
         totals: bool = False,
     ) -> Cells:
         names = [each if isinstance(each, str) else each.name for each in measures]
-        conditions = self.query.where(where).conditions
-        return answer(make_plan(self.query.star, conditions, names, rows, columns, totals))
+        sliced = self.query.where(where).question
+        question = replace(
+            sliced, measures=tuple(names), rows=tuple(rows), columns=tuple(columns), totals=totals
+        )
+        question = replace(question, all_totals=False, sort=None, top=None, having=(), what_if=())
+        return answer(self.query.star, question, Budget(seconds=None))
 
     @cached_property
     def _totals(self) -> Cells:
-        return self.ask([*self.query.star.cube.measures, ROW_COUNT])
+        star = self.query.star
+        terms = map(Measures.of(star).term, star.cube.measures)
+        # A report makes its own comparisons, of this cube's facts.
+        own = [each for each in terms if isinstance(each, Leaf) and each.star is star]
+        return self.ask([*own, ROW_COUNT])
 
     @property
     def row_count(self) -> int:
         return int(self._totals.values[ROW_COUNT].item())
 
     @cached_property
-    def measures(self) -> list[Aggregate]:
+    def measures(self) -> list[Term]:
         """Those that are numbers, the main one first; failing any, the number of rows."""
-        *declared, rows = self._totals.plan.aggregates
+        *declared, rows = self._totals.plan.terms
         found = self._totals.values
         numeric = [
             each
@@ -102,16 +111,16 @@ class Subject:
         return {each.name: self._totals.values[each.name].item() for each in self.measures}
 
     @property
-    def main(self) -> Aggregate:
+    def main(self) -> Term:
         return self.measures[0]
 
     @cached_property
-    def profit(self) -> Aggregate | None:
+    def profit(self) -> Term | None:
         named = (each for each in self.measures if set(PROFIT_WORDS) & set(words_of(each.name)))
         return next((each for each in named if each.additive), None)
 
     @cached_property
-    def margin(self) -> Aggregate | None:
+    def margin(self) -> Term | None:
         return next((each for each in self.measures[1:] if "margin" in words_of(each.name)), None)
 
     @cached_property

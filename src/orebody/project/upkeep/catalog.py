@@ -101,6 +101,18 @@ def _tables(snapshot: Snapshot) -> Iterator[tuple[Any, ...]]:
             yield name, role, *size, listing(table.source), table.description
         else:
             yield name, "calendar" if name in schema.tables else "set aside", *size, "", ""
+    for each in (each for held in schema.aggregates.values() for each in held.stored):
+        levels = listing(
+            (f"{level.column} {level.grain or ''}".strip() for level in each.levels), most=12
+        )
+        yield (
+            each.name,
+            "aggregate",
+            each.rows,
+            snapshot.files[each.table][0].bytes,
+            each.cube,
+            f"By {levels or 'nothing'}.",
+        )
 
 
 def _columns(schema: Schema) -> Iterator[tuple[Any, ...]]:

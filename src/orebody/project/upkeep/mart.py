@@ -14,7 +14,7 @@ from orebody.core.files import new_folder
 from orebody.core.names import distinct_names, resolve, words_of
 from orebody.core.progress import step
 from orebody.core.words import counted, listing, quoted
-from orebody.cube.plan import plan_filters
+from orebody.cube.levels import Levels
 from orebody.cube.query import Query
 from orebody.cube.sql import from_facts
 from orebody.project.file import save_definition
@@ -39,7 +39,6 @@ class Mart:
     @classmethod
     def of(cls, slices: Mapping[str, Query], ignore: Sequence[str]) -> "Mart":
         star = next(iter(slices.values())).star
-        assert isinstance(star.engine, Duck)
         left_out = {pair for name in ignore for pair in _columns_named(name, slices)}
         return cls(star.schema, star.engine, slices, left_out)
 
@@ -47,9 +46,10 @@ class Mart:
         """The warehouse's own tables, with its surrogate keys."""
         facts = {}
         for name, query in self.slices.items():
-            filters, notes = plan_filters(query.star, query.conditions)
-            if notes:  # a misspelled member would give an empty mart
-                raise InputError(" ".join(notes))
+            levels = Levels(query.star, query.question)
+            filters = levels.filters(query.conditions)
+            if unmatched := [note for note in levels.notes if note.startswith("No ")]:
+                raise InputError(" ".join(unmatched))  # a misspelling would give an empty mart
             facts[name] = from_facts(query.star, [sql.all_columns(name)], [], filters)
         tables = dict(facts)
         for name, dimension in self.schema.dimensions.items():

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from orebody.core.names import unused
-from orebody.cube.measures import aggregate
+from orebody.cube.measures import Measures
 from orebody.cube.star import Star
 from orebody.table import sql
 from orebody.warehouse.definition import Cube, Definition, Dimension, History, Source
@@ -57,11 +57,15 @@ class MartProject:
 
     def _cube(self, name: str, star: Star, dimensions: Collection[str]) -> Cube:
         def is_measurable(measure: str) -> bool:
-            reads = aggregate(star, measure).reads
-            return not any((each.table, each.column) in self.left_out for each in reads)
+            term = Measures.of(star).term(measure)
+            is_here = all(leaf.star.facts in self.stars for leaf in term.leaves())
+            return is_here and not any(
+                (each.table, each.column) in self.left_out for each in term.reads
+            )
 
         cube = star.cube
         update = self._plain(name, cube) | {
+            "aggregates": [] if self.left_out else cube.aggregates,
             "dimensions": {
                 used: key for used, key in cube.dimensions.items() if used in dimensions
             },

@@ -12,6 +12,7 @@ from orebody.core.durations import earlier_by
 from orebody.core.errors import InputError
 from orebody.core.names import resolve
 from orebody.core.words import counted, listing
+from orebody.project.finishing import finish
 from orebody.project.upkeep.builds import local_time, megabytes
 from orebody.warehouse.catalog import Catalog
 from orebody.warehouse.draft import writing
@@ -40,7 +41,7 @@ class Purge:
             if carry_out and self.horizon and any(self.facts.values()):
                 if catalog.latest_id() != latest:
                     raise InputError("A build has landed since this purge was shown. Run it again.")
-                latest = remove_facts(catalog, self.facts, self.horizon)
+                latest = remove_facts(catalog, self.facts, self.horizon, finish)
             if carry_out:
                 gone = remove_snapshots(catalog, self.snapshots)
             else:

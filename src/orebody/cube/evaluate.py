@@ -1,0 +1,256 @@
+"""The values of terms, for the cells of a plan. Each comes from the facts of its own cube."""
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+
+import polars as pl
+
+from orebody.core.errors import InputError, LimitError
+from orebody.core.words import listing, quoted
+from orebody.cube import comparisons
+from orebody.cube.across import conformed, cuts_periods, is_too_fine
+from orebody.cube.aggregates.matching import Choice, choose
+from orebody.cube.periods import Move, Periods
+from orebody.cube.plan import Grouping, Plan
+from orebody.cube.sql import (
+    GROUPING,
+    IS_OTHER,
+    OFFSET,
+    Kept,
+    Request,
+    Windows,
+    key_name,
+    request_query,
+)
+from orebody.cube.star import Star
+from orebody.cube.terms import Comparison, Formula, Leaf, Term, filled_in
+from orebody.table import sql
+from orebody.table.conditions import Filter
+from orebody.table.fields import Field
+
+MOST_CELLS = 5_000_000
+SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How a question may be answered."""
+
+    aggregates: bool = True
+    cache: bool = True
+    seconds: float | None = SECONDS
+    cells: int = MOST_CELLS
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    request: Request
+    choice: Choice
+    query: sql.Node
+
+
+@dataclass(eq=False)
+class Run:
+    """One answering of a plan, and what it has asked of the engine."""
+
+    plan: Plan
+    budget: Budget
+    asked: list[Asked] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    periods: dict[object, Periods] = field(default_factory=dict)
+
+    @cached_property
+    def spans_cubes(self) -> bool:
+        return len({leaf.star for term in self.plan.terms for leaf in term.leaves()}) > 1
+
+    def fetch(self, request: Request) -> pl.DataFrame:
+        star, choice = request.star, choose(request, self.budget.aggregates)
+        query = request_query(request, choice.aggregate)
+        self.asked.append(Asked(request, choice, query))
+        engine = star.engine_for(request.reads)
+        if choice.aggregate:
+            engine.require(choice.aggregate.table)
+        for name, frame in request.side_tables.items():
+            engine = engine.with_frame(name, frame)
+        return self.within_budget(engine.fetch(query, most_rows=self.budget.cells + 1))
+
+    def within_budget(self, cells: pl.DataFrame) -> pl.DataFrame:
+        if cells.height > self.budget.cells:
+            levels = listing(level.name for level in self.plan.levels)
+            raise LimitError(
+                f"{levels} would give over {self.budget.cells:,} cells. Use wider levels, add "
+                "--where, or raise --max-cells."
+            )
+        return cells
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """Some of a plan's cells, perhaps with their dates moved."""
+
+    run: Run
+    groupings: Sequence[Grouping]
+    kept: Kept | None = None
+    moves: tuple[Move, ...] = ()
+    dated_by: Star | None = None  # whose facts say when the periods end
+
+    @property
+    def plan(self) -> Plan:
+        return self.run.plan
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that name a cell."""
+        names = [*map(key_name, range(len(self.plan.levels))), GROUPING]
+        is_moving = any(move.kind == "moving" for move in self.moves)
+        return names + [IS_OTHER] * bool(self.kept) + [OFFSET] * is_moving
+
+    def values(self, terms: Mapping[str, Term]) -> pl.DataFrame:
+        """The keys, and a column for each term, for every cell in which any has facts."""
+        batches: dict[object, dict[str, Leaf]] = {}
+        frames = []
+        for name, term in terms.items():
+            if isinstance(term, Leaf):
+                batches.setdefault(name if term.balance else term.star, {})[name] = term
+            elif isinstance(term, Formula):
+                frames.append(self._formula(term, name))
+            else:
+                assert isinstance(term, Comparison)
+                frames.append(comparisons.compare(self, term).rename({comparisons.VALUE: name}))
+        return self.joined([*map(self._leaves, batches.values()), *frames])
+
+    def joined(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        first, *others = frames
+        for other in others:
+            first, other = _alike([first, other], self.keys)
+            first = first.join(other, on=self.keys, how="full", coalesce=True, nulls_equal=True)
+        return self.run.within_budget(first)
+
+    def _formula(self, term: Formula, name: str) -> pl.DataFrame:
+        names = {part: f"part{at}" for at, part in enumerate(term.parts)}
+        parts = self.values({names[part]: each for part, each in term.parts.items()})
+        tree = filled_in(term.tree, {part: sql.column(each) for part, each in names.items()})
+        engine = self.plan.star.engine.with_frame("parts", parts.select(names.values()))
+        found = engine.fetch(sql.select(sql.table("parts"), sql.named(tree, name)))
+        return parts.select(self.keys).hstack(found)
+
+    def _leaves(self, leaves: Mapping[str, Leaf]) -> pl.DataFrame:
+        frames = [self._with_keys(self.run.fetch(each), each) for each in self._requests(leaves)]
+        if not frames:
+            nothing = pl.DataFrame(schema=dict.fromkeys(leaves, pl.Float64))
+            return nothing.with_columns(pl.lit(None).alias(name) for name in self.keys)
+        return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+
+    def _with_keys(self, found: pl.DataFrame, request: Request) -> pl.DataFrame:
+        held = set(found.columns)
+        lacking = {name: None for name in self.keys if name not in held}
+        added = [
+            pl.lit(request.groupings[0], pl.Int64).alias(name)
+            if name == GROUPING
+            else pl.lit(None).alias(name)
+            for name in lacking
+        ]
+        found = found.with_columns(added) if added else found
+        if GROUPING in held:
+            found = found.cast({GROUPING: pl.Int64})
+        return (
+            found.with_columns(pl.col(IS_OTHER).cast(pl.Boolean).fill_null(False))
+            if self.kept
+            else found
+        )
+
+    def _requests(self, leaves: Mapping[str, Leaf]) -> Iterator[Request]:
+        star, plan = next(iter(leaves.values())).star, self.plan
+        titles = listing(leaf.title for leaf in leaves.values())
+        levels = dict(enumerate(plan.levels))
+        filters = [each for each in plan.filters if not (self.moves and each[0].is_of(self.date))]
+        if star is not plan.star or self.run.spans_cubes:
+            levels, theirs = self._conformed(star, titles, filters)
+            if theirs is None:
+                return
+            filters = theirs
+        available = sum(1 << at for at in levels)
+        groupings = [each for each in self.groupings if not each & ~available]
+        dates = sum(1 << at for at in levels if self.moves and plan.levels[at].is_of(self.date))
+        by_dates: dict[Grouping, list[Grouping]] = {}
+        for each in groupings:
+            by_dates.setdefault(each & dates, []).append(each)
+        for dated, alike in by_dates.items():
+            held = reduce(operator.or_, alike)
+            used = {at: level for at, level in levels.items() if held >> at & 1}
+            kept = self.kept if self.kept and held >> self.kept.merged[0] & 1 else None
+            if not self.moves:
+                yield Request(star, used, alike, filters, leaves, None, kept)
+            elif windows := self._windows(dated, star):
+                yield Request(star, used, alike, filters, leaves, windows, kept)
+
+    def _windows(self, grouping: Grouping, star: Star) -> Windows | None:
+        periods = self.periods(grouping)
+        windows = periods.windows(self.moves) if periods else None
+        day = windows and windows.frame.height and conformed(windows.day, self.plan.star, star)
+        return replace(windows, day=day) if windows and day else None
+
+    def _conformed(
+        self, star: Star, titles: str, filters: list[Filter]
+    ) -> tuple[dict[int, Field], list[Filter] | None]:
+        """A cube's value is never spread or repeated over a level that it lacks."""
+        levels, theirs = {}, []
+        for at, level in enumerate(self.plan.levels):
+            if (other := conformed(level, self.plan.star, star)) and not is_too_fine(other, star):
+                levels[at] = other
+            else:
+                self.run.notes.append(
+                    f"{star.name} is not kept by {level.name}, so {titles} is blank in those cells."
+                )
+        for level, condition in self.plan.filters:
+            other = conformed(level, self.plan.star, star)
+            if not other or cuts_periods((other, condition), star):
+                self.run.notes.append(
+                    f"{star.name} cannot be cut down to {condition}, so {titles} is blank."
+                )
+                return levels, None
+            if (level, condition) in filters:
+                theirs.append((other, condition))
+        return levels, theirs
+
+    @cached_property
+    def date(self) -> Field:
+        """The date that comparisons over time run along."""
+        star = self.plan.star
+        shown = [level for level in self.plan.levels if level.type in ("date", "datetime")]
+        filtered = [level for level, _ in self.plan.filters if level.type in ("date", "datetime")]
+        found = shown or [*filter(None, [star.main_date])] or filtered
+        if not found:
+            raise InputError(
+                "A comparison over time needs a date. Put a period such as month in --rows."
+            )
+        if any(not level.is_of(found[0]) for level in found):
+            names = listing(dict.fromkeys(quoted(level.column) for level in found))
+            raise InputError(
+                f"A comparison over time runs along one date, but {names} are both used."
+            )
+        return replace(found[0], name=found[0].column, grain=None)
+
+    def periods(self, grouping: Grouping) -> Periods | None:
+        """None, if there are no dated facts."""
+        plan, star = self.plan, self.dated_by or self.plan.star
+        date = conformed(self.date, plan.star, star)
+        if not date or not (extent := star.extent(date)):
+            return None
+        levels = {
+            at: level
+            for at, level in enumerate(plan.levels)
+            if grouping >> at & 1 and level.is_of(self.date)
+        }
+        filters = [each for each in plan.filters if each[0].is_of(self.date)]
+        new = Periods(self.date, levels, filters, extent, plan.star.engine)
+        return self.run.periods.setdefault((star, *levels), new)
+
+
+def _alike(frames: list[pl.DataFrame], keys: list[str]) -> list[pl.DataFrame]:
+    """The frames with their keys in the same types. One with no such level has only blanks."""
+    types = pl.concat([each.select(keys).clear() for each in frames], how="vertical_relaxed").schema
+    known = {name: pl.Boolean() if dtype == pl.Null else dtype for name, dtype in types.items()}
+    return [each.cast(known) for each in frames]  # type: ignore[arg-type]
