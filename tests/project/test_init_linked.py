@@ -104,3 +104,14 @@ def test_files_of_the_same_columns_are_one_table(write, tmp_path):
     project, definition = built(tmp_path, tmp_path / "data")
     (cube,) = definition.cubes
     assert cells(project.cube(cube).pivot()) == [(6,)]
+
+
+def test_it_keeps_secrets_out_and_does_not_guess_that_numbers_are_times(write, tmp_path):
+    for shop, name in ((1, "store-1"), (2, "store-2"), (3, "refunds")):
+        write(f"id,item,amount,api_token / {shop},tea,1.5,s3cret", f"data/{name}.csv")
+    project, definition = built(tmp_path, tmp_path / "data")
+    assert set(definition.cubes) == {"store", "refunds"}
+    assert project.cube("store").to_frame().columns == ["id", "item", "amount"]
+    write("id,item,amount,api_token / 1,tea,1.5,s3cret / 2,jam,9,s3cret", "data/store-1.csv")
+    with pytest.raises(ob.InputError, match="not unique"):
+        project.build()

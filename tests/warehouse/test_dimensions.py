@@ -208,3 +208,48 @@ def test_a_measure_means_the_facts_own_column(shop):
         "customers.csv", "customer,city,amount / c1,Oslo,100"
     ).build()
     assert by_city(shop) == {"Oslo": 7}
+
+
+def test_history_stays_when_an_even_earlier_version_arrives(shop):
+    with_customers(shop, {"changed_at": "since"}, keep=False)
+    for rows in (
+        "c1,Oslo,2025-01-01",
+        "c1,Rome,2025-03-01",
+        "c1,Rome,2025-03-01 / c1,Bern,2024-06-01",
+    ):
+        shop.put("customers.csv", DATED + rows).build()
+    assert by_city(shop) == {"Bern": 1, "Oslo": 2, "Rome": 4}
+
+
+def test_past_versions_follow_a_rename(shop):
+    with_customers(shop, True).put("customers.csv", "customer,city / c1,Oslo").build()
+    shop.put("customers.csv", "customer,city / c1,Rome").build()
+    file = with_customers(shop, True, attributes=["town"]).folder / "orebody.yaml"
+    file.write_text(
+        file.read_text().replace('"customers*.csv"', '"customers.csv", "rename": {"city": "town"}')
+    )
+    shop.build()
+    assert shop.rows("town, _key", "buyer") == [("Oslo", 1), ("Rome", 2)]
+
+
+def test_versions_keep_their_order_as_clocks_go_back(shop):
+    file = with_customers(shop, {"changed_at": "since"}).folder / "orebody.yaml"
+    file.write_text(file.read_text().replace("{", '{"calendar": {"timezone": "Europe/Berlin"},', 1))
+    shop.put(
+        "customers.csv",
+        DATED + "c1,Bern,2024-01-01T00:00Z / c1,Oslo,2025-10-26T00:40Z / c1,Rome,2025-10-26T01:10Z",
+    ).build()
+    assert shop.rows("city, _current", "buyer") == [("Bern", False), ("Rome", True)]
+
+
+def test_a_name_finds_its_member_in_any_letter_case(shop):
+    shop.put("sales.csv", "id,amount,customer,sold / 1,1,ACME, / 2,2,Acme, / 3,4,Acme,")
+    with_customers(shop).put("customers.csv", "customer,city / ACME,Oslo").build()
+    assert by_city(shop) == {"Oslo": 7}
+
+
+def test_a_surrogate_key_is_never_given_twice(shop):
+    with_customers(shop, keep=False)
+    for members in ("c1,Oslo / c2,Rome", "c1,Oslo", "c1,Oslo / c3,Lima"):
+        shop.put("customers.csv", f"customer,city / {members}").build()
+    assert shop.rows("_key", "buyer") == [(1,), (3,)]

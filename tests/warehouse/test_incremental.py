@@ -222,10 +222,19 @@ def test_a_new_file_is_read_as_the_earlier_ones_were(shop):
     ]
 
 
-def test_a_whole_source_may_be_saved_under_another_locale(shop):
-    shop.put("sales.csv", "id,amount,sold / 1,1234.5,04/25/2025").build()
-    shop.put("sales.csv", "id;amount;sold / 1;1.234,5;25/04/2025 / 2;0,5;01/05/2025").build()
-    assert shop.rows("amount, month(sold)") == [(0.5, 5), (1234.5, 4)]
+def test_one_stray_date_cannot_turn_a_rolling_export_around(shop):
+    shop.define({"keep": True}).put("sales.csv", "id,amount,sold / 1,1,25/04/2025").build()
+    shop.put("sales.csv", "id,amount,sold / 2,1,03/05/2025 / 3,1,05/13/2025").refuses(
+        "'sold' has changed kind.*--relearn"
+    )
+    shop.build(relearn=True)
+    assert shop.rows("month(sold)") == [(3,), (4,), (5,)]
+
+
+def test_a_new_commonest_spelling_is_no_change(shop):
+    shop.define(cube={"key": []}).put("sales.csv", "amount,city / 1,Oslo / 2,oslo / 3,Oslo").build()
+    shop.put("sales.csv", "amount,city / 1,Oslo / 2,oslo / 3,Oslo / 4,oslo / 5,oslo").build()
+    assert shop.rows("count(*), min(city), max(city)") == [(5, "Oslo", "Oslo")]
 
 
 def test_a_source_can_correct_a_spelling(shop):
@@ -280,3 +289,89 @@ def test_watching_outlives_a_failed_build(shop, monkeypatch):
     assert [200 < wait <= 300 for wait in waits] == [True, True]
     with pytest.raises(ob.InputError, match="such as 30s"):
         next(shop.watch("often"))
+
+
+PAID = {"recipe": [{"filter": "status = 'paid'"}]}
+S = "id,amount,status / "
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_a_filtered_row_replaces_an_earlier_one_only(shop, keep):
+    shop.define(PAID | {"keep": keep}).put(
+        "sales-1.csv", S + "1,1,paid / 2,2,open / 3,4,paid"
+    ).build()
+    shop.put("sales-2.csv", S + "1,1,void / 2,2,paid").build()
+    assert shop.rows("id") == [(2,), (3,)]
+    shop.put("sales-1.csv", S + "1,1,paid / 2,2,open / 3,5,paid").build()
+    assert shop.rows("id") == [(2,), (3,)]
+    shop.remove("sales-2.csv")
+    for options in ({}, {"full": True}, {}):
+        shop.build(**options)
+        assert shop.rows("id") == [(2 if keep else 1,), (3,)]
+
+
+@pytest.mark.parametrize(
+    ("step", "options", "message"),
+    [
+        ({"roll_up": {"by": "id"}}, {}, "several rows at once"),
+        ({"dedupe": {"by": "id", "keep": "last"}}, {}, "several rows at once"),
+        ({"scale": "amount"}, {"relearn": True}, "cleaned have changed"),
+        ({"join": {"path": "names.csv", "on": "id"}}, {}, "cleaned have changed"),
+    ],
+)
+def test_without_a_key_rows_that_are_cleaned_anew_are_never_kept_twice(
+    shop, step, options, message
+):
+    shop.define({"keep": True, "recipe": [step]}, {"key": []})
+    shop.put("sales.csv", H + "1,1 / 2,2").put("names.csv", "id,name / 1,Ann").build()
+    shop.put("sales.csv", H + "1,1 / 2,2 / 1,10").put("names.csv", "id,name / 1,Bo").refuses(
+        message, **options
+    )
+
+
+def test_a_key_that_is_made_anew_is_never_kept_twice(shop):
+    shop.define({"keep": True}).put("sales.csv", H + "1,1").build()
+    shop.define({"keep": True, "recipe": [{"derive": {"id": "id + 100"}}]})
+    shop.put("sales.csv", H + "1,1 / 2,2").refuses("key column 'id' have changed")
+
+
+def test_each_source_keeps_its_own_rows(shop):
+    def define(*sources):
+        return shop.define(
+            {"keep": False},
+            {"key": [], "source": sources},
+            {"web": {"path": "web.csv", "keep": True}},
+        )
+
+    define("sales", "web").put("sales.csv", H + "1,1").put("web.csv", H + "7,2").build()
+    shop.put("web.csv", H + "8,4").put("sales.csv", H + "1,1 / 7,2").build()
+    assert shop.rows("sum(amount)") == [(9,)]
+    define("sales").refuses("2 rows of the source web, which it no longer lists")
+    define("web").build()
+    assert shop.rows() == [(7, 2), (8, 4)]
+
+
+def test_kept_rows_follow_one_rename_after_another(shop):
+    def define(name):
+        return shop.define({"keep": True, "rename": {"amount": name}}, {"measures": {}})
+
+    define("paid").put("sales.csv", H + "1,1").build()
+    shop.put("sales.csv", H + "2,2").build()
+    define("total").build()
+    assert shop.rows("*") == [(1, 1), (2, 2)]
+
+
+def test_the_hour_that_comes_twice_has_keys_of_its_own(shop):
+    shop.define(cube={"key": "at"}, calendar={"timezone": "Europe/Berlin"})
+    shop.put("sales-1.csv", "at,amount / 2025-10-26T00:30Z,1").build()
+    shop.put("sales-2.csv", "at,amount / 2025-10-26T01:30Z,2").build()
+    assert shop.rows('hour("at"), amount') == [(2, 1), (2, 2)]
+    shop.check()
+
+
+def test_a_first_file_may_have_only_its_header(shop):
+    shop.define(cube={"measures": {"twice": {"sum": "amount * 2"}}}).put(
+        "sales.csv", "id,amount"
+    ).build()
+    shop.put("sales.csv", H + "1,1.5").build()
+    assert shop.cube("sales").pivot().tables["cells"]["twice"].item() == 3

@@ -75,12 +75,10 @@ class World:
 
     def in_files(self):
         rows = [
-            (key, *fact)
-            for _, each in sorted(self.files.items())
-            for key, fact in each.items()
-            if fact[0] != 9
+            (key, *fact) for _, each in sorted(self.files.items()) for key, fact in each.items()
         ]
-        return list({row[0]: row for row in rows}.values()) if self.is_keyed else rows
+        rows = {row[0]: row for row in rows}.values() if self.is_keyed else rows
+        return [row for row in rows if row[1] != 9]
 
     def city(self, store, sold):
         own = sorted(day for each, day in self.versions if each == store)

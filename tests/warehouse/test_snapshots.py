@@ -164,3 +164,21 @@ def test_a_stored_warehouse_of_each_format_opens_and_carries_on(tmp_path, versio
     assert json.loads(shop.catalog().to_json())["metrics"]["snapshot"] == 2
     shop.put("sales.csv", "id,store,sold,amount / 6,1,2025-06-01,").build(full=True)
     assert cells(shop.cube("sales").pivot(rows="city")) == [by_city[0], ("Rome", 8.75), by_city[2]]
+
+
+def test_a_purge_stays_with_the_date_that_it_was_by(shop):
+    shop.define({"keep": False}, {"date": "sold"}).put(
+        "sales.csv", "id,amount,sold,born / 1,1,2015-01-01,1980-01-01 / 2,2,2024-01-01,1980-01-01"
+    ).build()
+    shop.purge(facts_older_than="2020-01-01", yes=True)
+    shop.define({"keep": False}, {"date": "born"}).build(full=True)
+    assert shop.rows("id") == [(2,)]
+
+
+def test_sql_shows_what_a_frame_cannot_hold(shop, command):
+    query = (
+        "SELECT max(sold)::timestamp - min(sold) AS a, 'infinity'::date AS a, histogram(id) AS h "
+        "FROM sales"
+    )
+    (row,) = command.json("sql", query, "-p", shop.folder)["tables"]["rows"]
+    assert row == {"a": "3287 days", "a_2": None, "h": "{1=1, 2=1, 3=1}"}

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import orebody as ob
+from orebody.table.writers import write_tables
 from tests.support import cells
 
 H = "id,amount / "
@@ -42,10 +43,18 @@ def test_a_file_a_workbook_and_a_query_feed_one_table(shop, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("value", ["", "host=db password=s3cret", "oracle://me:s3cret@db/x"])
-def test_a_wrong_address_is_not_repeated(shop, monkeypatch, value):
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("url", ""),
+        ("url", "host=db password=s3cret"),
+        ("url", "oracle://me:s3cret@db/x"),
+        ("path", "oracle://me:s3cret@db/x"),
+    ],
+)
+def test_a_wrong_address_is_not_repeated(shop, monkeypatch, setting, value):
     monkeypatch.setenv("SHOP_DB", value)
-    shop.define(sources={"sales": {"url": "${SHOP_DB}"}})
+    shop.define(sources={"sales": {setting: "${SHOP_DB}"}})
     with pytest.raises(ob.InputError, match="In the source sales") as refusal:
         shop.build()
     assert "s3cret" not in str(refusal.value)
@@ -146,3 +155,17 @@ def test_fiscal_periods_and_iso_weeks(shop):
     assert {where: cells(sales.where(where).pivot())[0][0] for where in totals} == totals
     day = shop.sql("FROM calendar WHERE date = '2024-12-30'").tables["rows"].row(0)[1:]
     assert day == ("2024", "2024-Q4", "2024-12", "2025-W01", "FY2025", "FY2025-Q3", "Monday")
+
+
+def test_the_sheet_that_was_guessed_cannot_change(shop):
+    def save(quotes):
+        tables = {
+            "Sales": pl.DataFrame({"id": [1, 2, 3], "amount": 5}),
+            "Quotes": pl.DataFrame({"id": range(quotes), "amount": 9}),
+        }
+        write_tables(shop.folder / "sales.xlsx", tables)
+
+    save(quotes=1)
+    shop.define({"path": "sales.xlsx"}).build()
+    save(quotes=9)
+    shop.refuses("'Quotes' is now the largest table")

@@ -218,6 +218,8 @@ class Measures:
             about = star.stored(level)
             measured.append(level)
             values = level.key()
+            if about.is_blank and function in _ARITHMETIC and about.type == "text":
+                values = sql.cast(exp.null(), "bigint")  # it may yet turn out to hold numbers
             if level.type == "number" and about.places is not None:
                 values = sql.cast(values, about.engine_type)
             if function not in ("count", "distinct"):

@@ -191,7 +191,7 @@ class Star:
         )
 
     def require_numbers(self, level: Field) -> None:
-        if level.type not in ("integer", "number"):
+        if level.type not in ("integer", "number") and not self.stored(level).is_blank:
             raise InputError(
                 f"{quoted(level.name)} does not hold numbers in {self.name}. If it should, correct "
                 "its "

@@ -14,7 +14,7 @@ from orebody.analysis.inputs import READ_OPTIONS
 from orebody.analysis.result import Block, Result
 from orebody.core.durations import earlier_by
 from orebody.core.errors import InputError
-from orebody.core.names import distinct_names, resolve
+from orebody.core.names import resolve
 from orebody.core.words import counted, quoted
 from orebody.cube.query import Query
 from orebody.cube.question import from_text
@@ -251,10 +251,7 @@ def _named(command: str, result: Result) -> Result:
 
 
 def _rows_result(found: pl.DataFrame) -> Result:
-    names = distinct_names(found.columns)
-    rows = pl.DataFrame(
-        [as_plain_numbers(values).alias(name) for values, name in zip(found, names, strict=True)]
-    )
+    rows = pl.DataFrame([as_plain_numbers(values) for values in found])
     formats = {
         name: number_format(name, dtype, "")
         for name, dtype in rows.schema.items()

@@ -15,6 +15,7 @@ import polars as pl
 from sqlglot import ErrorLevel, exp
 
 from orebody.core.errors import CancelledError, InputError, LimitError
+from orebody.core.names import distinct_names
 from orebody.core.pool import threads
 from orebody.core.progress import on_cancel, stop_if_cancelled
 from orebody.table import sql
@@ -48,12 +49,27 @@ def _pattern(path: Path) -> str:
     return re.sub(r"[*?[]", r"[\g<0>]", str(path))
 
 
+def _showable(rows: duckdb.DuckDBPyRelation) -> str:
+    """Its columns by their places, with what a frame cannot hold as text, or else as a blank."""
+    picked = []
+    for at, kind in enumerate(map(str, rows.types), 1):
+        column = f"#{at}"
+        if re.search(r"\b(INTERVAL|MAP|UNION|BIT|BIGNUM|VARIANT|TIME WITH|GEOMETRY)\b", kind):
+            column = f"CAST({column} AS TEXT)"
+        elif re.fullmatch(r"DATE|TIMESTAMP[A-Z_ ]*", kind):
+            column = f"CASE WHEN year({column}) BETWEEN 1 AND 9999 THEN {column} END"
+        picked.append(f"{column} AS c{at}")
+    return ", ".join(picked)
+
+
 def storable(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame in the types of `sql.Type`. A time keeps the wall clock of its own zone."""
 
     def convert(values: pl.Series) -> pl.Series:
         if isinstance(values.dtype, pl.Datetime):
             return values.dt.replace_time_zone(None).dt.cast_time_unit("us")
+        if values.dtype == pl.Int128:
+            return values.cast(pl.Decimal(38, 0))
         if values.dtype == pl.Float32:
             return values.cast(pl.String).cast(pl.Float64)  # 0.1 stays 0.1
         return values.cast(pl.String) if values.dtype == pl.Time else values
@@ -163,7 +179,8 @@ class Duck:
                 raise InputError("Only one query that reads, such as a SELECT, can be run here.")
             rows = cursor.sql(text)
             most = MOST_CELLS // len(rows.columns)
-            found: pl.DataFrame = rows.limit(most + 1).pl()
+            found: pl.DataFrame = rows.limit(most + 1).project(_showable(rows)).pl()
+            found.columns = distinct_names(rows.columns)
             if found.height > most:
                 raise LimitError(
                     f"The query gives over {MOST_CELLS:,} cells. Add a LIMIT, or group the rows."
@@ -184,6 +201,13 @@ class Duck:
                 raise LimitError("The query needs more memory than allowed. Narrow it.") from error
             except duckdb.Error as error:
                 stop_if_cancelled()
+                if re.search(r"\.orebody.data.\w+\.parquet", str(error)) and "write" not in str(
+                    error
+                ):
+                    first_line = str(error).partition("\n")[0]
+                    raise InputError(
+                        f"A stored file is damaged; run: orebody check. {first_line}"
+                    ) from error
                 if user_errors:
                     raise InputError(str(error).strip()) from error
                 # A user's expression or data can cause these; the SQL around them is ours.

@@ -27,3 +27,4 @@ class Precedent:
     renames: Mapping[str, str] = field(default_factory=dict)  # from a sheet's name to the table's
     readings: Mapping[str, Reading] = field(default_factory=dict)
     spellings: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # `spelling` and `count`
+    spellings_last: bool = True  # even one that these files no longer have

@@ -16,6 +16,7 @@ import polars as pl
 from orebody.core.errors import InputError
 from orebody.core.files import scratch_folder
 from orebody.core.names import suggest
+from orebody.table.formats.database import public_name
 from orebody.table.formats.declared import Declared
 from orebody.table.formats.delimited import open_delimited
 from orebody.table.formats.sheet import Sheet
@@ -57,6 +58,10 @@ def suffix_of(path: Path) -> str:
 
 def find_files(location: Location, base: Path = Path()) -> list[Path]:
     """The files that a path, a folder or a glob names, in name order."""
+    if is_server(location):
+        raise InputError(
+            f"{public_name(os.fspath(location))} is an address, where a file is wanted."
+        )
     pattern = Path(_as_path(location)).expanduser()
     path = base / pattern
     if path.is_dir():

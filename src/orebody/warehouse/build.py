@@ -15,6 +15,7 @@ from orebody.warehouse.draft import Draft, writing
 from orebody.warehouse.extract.extraction import Extraction, Loads
 from orebody.warehouse.extract.parts import Survey, place_of
 from orebody.warehouse.load.dimensions import identity_digest, load_members
+from orebody.warehouse.load.filtered import filtered_table
 from orebody.warehouse.load.followers import follow, members_state
 from orebody.warehouse.load.spec import Spec, specs_of
 from orebody.warehouse.load.table import TableLoad
@@ -141,7 +142,7 @@ class _Build:
     def _set_damaged_aside(self) -> None:
         """A full build makes again what is damaged, if its sources still hold all of it."""
         for table, files in list(self.draft.files.items()):
-            rows = table.removesuffix(set_aside_of(""))
+            rows = table.removesuffix(set_aside_of("")).removeprefix(filtered_table(""))
             name = rows if rows in self.draft.earlier.tables else members_state(table)
             if name in self.draft.earlier.tables and name not in self.earlier:
                 del self.draft.files[table]  # the user dropped it
@@ -161,7 +162,9 @@ class _Build:
             else:
                 del self.draft.files[table]
                 if state:
-                    self.earlier[name] = TableState(state.owner, horizon=state.horizon)
+                    self.earlier[name] = TableState(
+                        state.owner, horizons=state.horizons, last_key=state.last_key
+                    )
                 continue
             raise InputError(
                 f"{listing(damaged)} of {table} is lost or damaged. Restore it from {way_out}"
@@ -258,7 +261,11 @@ class _Build:
 
     def _forget_unused(self, schema: Schema) -> None:
         used = {*schema.tables, *(source.spellings_table for source in self.sources.values())}
-        used |= {name for spec in self.specs for name in (spec.table, set_aside_of(spec.table))}
+        used |= {
+            name
+            for spec in self.specs
+            for name in (spec.table, set_aside_of(spec.table), filtered_table(spec.table))
+        }
         used |= {each.table for held in schema.aggregates.values() for each in held.stored}
         self.draft.files = {name: files for name, files in self.draft.files.items() if name in used}
 
@@ -266,6 +273,7 @@ class _Build:
         sources = {name: source.state for name, source in self.sources.items()}
         held = {load for source in sources.values() for load in source.loads}
         for table in self.states.values():
+            held.update(table.filtered)
             held.update(load for segment in table.segments for load in segment.rows)
         loads = {number: self.loads.known[number] for number in sorted(held)}
         return State(self.loads.last, loads, sources, self.states)

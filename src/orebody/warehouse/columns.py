@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from orebody.core.errors import InputError, SettingError
-from orebody.core.names import resolve
+from orebody.core.names import find, resolve
 from orebody.core.words import NUMBER, Format
 from orebody.table import sql
 from orebody.table.decimals import decimal_places, fits_float
@@ -38,6 +38,11 @@ class StoredColumn:
     def holds(self) -> str:
         """Its kind, in words. A column may widen within its kind, but not change it."""
         return _HOLDS[self.type]
+
+    @property
+    def origin(self) -> str:
+        """Its lineage without its renaming: the same for the same values, whatever their name."""
+        return self.lineage.replace(" → rename", "")
 
     @property
     def engine_type(self) -> str:
@@ -94,6 +99,15 @@ def united(tables: Iterable[Columns]) -> Columns:
         for name, column in table.items():
             columns[name] = columns[name].widened(column) if name in columns else column
     return columns
+
+
+def successors(before: Columns, now: Columns) -> dict[str, str]:
+    """Each earlier column under its name now, which is another if it has been renamed."""
+    renamed = {column.origin: name for name, column in now.items() if not find(name, before)}
+    names: dict[str, str] = {}
+    for name in sorted(before, key=lambda name: name not in now):
+        names.setdefault(find(name, now) or renamed.get(before[name].origin, name), name)
+    return names
 
 
 def engine_types(columns: Columns) -> dict[str, str]:

@@ -15,7 +15,7 @@ from orebody.warehouse.state import Record, Tally
 def roll_back(catalog: Catalog, target: Snapshot) -> int:
     """Publishes the target again. Nothing is removed, so this can be undone in the same way."""
     for file in (file for files in target.files.values() for file in files):
-        if problem := file.damage(catalog.folder, thoroughly=False):
+        if problem := file.damage(catalog.folder, thoroughly=True):
             raise InputError(f"Snapshot {target.id} cannot be brought back: {file.path} {problem}.")
     latest = catalog.latest_id()
     assert latest

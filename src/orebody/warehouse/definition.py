@@ -115,6 +115,9 @@ class _Table(_Part):
     key: Annotated[Names, _about("The columns that tell one row from another.")] = []
     lookups: dict[str, Lookup] = {}
     rules: list[Rule] = []
+    order: Annotated[
+        dict[str, list[str]], _about("The members of columns, in the order to show.")
+    ] = {}
     descriptions: Annotated[dict[str, str], _about("What columns mean, for the catalog.")] = {}
 
 

@@ -70,7 +70,10 @@ def _without_old(draft: Draft, table: str, date: str, horizon: datetime) -> Tabl
     current = {load for source in draft.earlier.sources.values() for load in source.loads}
     past = sum(rows for each in kept for load, rows in each.rows.items() if load not in current)
     return replace(
-        earlier, segments=kept, kept=past, horizon=max(horizon, earlier.horizon or horizon)
+        earlier,
+        segments=kept,
+        kept=past,
+        horizons=earlier.horizons | {date: max(horizon, earlier.horizons.get(date, horizon))},
     )
 
 

@@ -66,8 +66,8 @@ def _dimension_problem(definition: Definition, name: str) -> str | None:
         return "names no columns."
     if dimension.key:
         return None
-    if dimension.history or dimension.lookups or dimension.rules:
-        return "needs a key to have history, lookups or rules."
+    if dimension.history or dimension.lookups or dimension.rules or dimension.order:
+        return "needs a key to have history, lookups, rules or an order. Its cube can have those."
     if not any(name in cube.dimensions for cube in definition.cubes.values()):
         return "has no key, and no cube lists it. Give it a key, or list it under its cube."
     return None

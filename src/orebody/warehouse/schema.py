@@ -20,6 +20,10 @@ def key_to(dimension: str) -> str:
     return f"_{dimension}_key"
 
 
+def in_utc(column: str) -> str:
+    return f"{column}_utc"
+
+
 def set_aside_of(table: str) -> str:
     return f"{table}_set_aside"
 

@@ -21,7 +21,7 @@ class Load:
     source: str
     name: str
     digest: str
-    shaping: str  # a digest of the settings that its rows were read and cleaned under
+    shaping: str  # a digest of all that its rows were read and cleaned under
     columns: list[str]
     loaded_at: datetime
     modified_at: datetime | None = None
@@ -36,6 +36,8 @@ class SourceState:
     loads: list[int] = field(default_factory=list)  # that it holds now, earliest first
     readings: dict[str, Reading] = field(default_factory=dict)
     raw: Columns = field(default_factory=dict)  # before the recipe
+    relearned: int = 0  # how many times
+    sheet: str = ""  # that was chosen for its size, with none named
     learned: dict[str, str] = field(default_factory=dict)  # each step as written and as learned
     columns: Columns = field(default_factory=dict)
 
@@ -58,7 +60,10 @@ class TableState:
     segments: list[Segment] = field(default_factory=list)
     overruled: list[int] = field(default_factory=list)  # loads that lost rows to another's key
     kept: int = 0  # rows that no source holds any more
-    horizon: datetime | None = None  # facts before it were purged
+    filtered: list[int] = field(default_factory=list)  # loads whose removed keys are stored,
+    filtered_by: list[str] = field(default_factory=list)  # and that key
+    horizons: dict[str, datetime] = field(default_factory=dict)  # of purges, by the date's column
+    last_key: int = 0  # of a dimension's surrogate keys
 
 
 @dataclass(frozen=True)

@@ -108,8 +108,10 @@ def _rules(stored: StoredTables, spec: Spec, snapshot: Snapshot, state: State) -
     try:
         found = named(spec, state.tables[spec.table].columns, tables, members, [])
         checks = checks_of(found.declared, found.own | found.looked_up, stored.engine)
-    except SettingError as error:
-        yield Verdict(spec.owner, "its rules can be checked", f"{error} Build first.")
+    except (SettingError, KeyError):  # a rule on a column or a lookup that is not built yet
+        yield Verdict(
+            spec.owner, "its rules", "the project file has changed too much. Build first."
+        )
         return
     used = found.declared.dimensions if isinstance(found.declared, Cube) else {}
     keyed = {name: members[name] for name in used if members[name].key}

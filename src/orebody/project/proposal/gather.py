@@ -11,6 +11,7 @@ from typing import Any
 
 from orebody.core.errors import InputError
 from orebody.core.names import find, fold, unused, unused_names, words_of
+from orebody.core.words import listing
 from orebody.table.formats.database import public_name
 from orebody.table.formats.declared import Declared, Reference
 from orebody.table.formats.sheet import Sheet
@@ -26,6 +27,10 @@ PASSWORD_VARIABLE = "OREBODY_DB_PASSWORD"
 
 _ENOUGH_ROWS = 1_000_000  # to propose from; kinds are still decided from every row
 _TELLING_WIDTH = 4  # tables of so many equal columns are parts of one
+_OTHER_MATTER = re.compile(
+    "refund|return|credit|cancel|budget|target|forecast|plan|quot|cost|purchas", re.IGNORECASE
+)
+_SECRET = re.compile(r"\b(password|passwd|secret|token|api key|ssn)\b")
 _PASSWORD = re.compile(r"(://[^:/@]*:).+(?=@)|([?&]password=)[^&]+")
 
 
@@ -48,7 +53,6 @@ class Offer:
 @dataclass(eq=False)
 class _Unit:
     name: str
-    location: str
     source: Any
     sheets: list[Sheet]
     is_named: bool = False
@@ -68,13 +72,17 @@ def gather(
     groups: dict[object, list[_Unit]] = {}
     for unit in units:
         header = None if unit.declared or len(units) == 1 else unit.header
-        groups.setdefault(header if header and len(header) >= _TELLING_WIDTH else unit, []).append(
-            unit
-        )
+        is_part = header and len(header) >= _TELLING_WIDTH and not _OTHER_MATTER.search(unit.name)
+        groups.setdefault(header if is_part else unit, []).append(unit)
     offers: dict[_Unit, Offer] = {}
     taken: set[str] = set()
     for group in groups.values():
         offers[group[0]] = offer = _offer(group, options, taken, len(groups) == 1)
+        if len(group) > 1:
+            notes.append(
+                f"{listing(unit.name for unit in group)} have the same columns, so they are one "
+                f"table, {offer.name}."
+            )
         taken |= {offer.name, *offer.sources}
     for unit, offer in offers.items():
         if declared := unit.declared:
@@ -95,7 +103,7 @@ def _units(location: str, options: ReadOptions, folder: Path, notes: list[str]) 
     real = expanded(location)
     if is_server(real):
         name = public_name(real).rpartition("/")[2]
-        yield from _tables_in(real, name, {"url": _without_secret(location)}, options, notes)
+        yield from _tables_in([real], name, {"url": _without_secret(location)}, options, notes)
     elif not (files := files_of(real)):
         raise InputError(
             "A project's source must be a file or a database. Save the rows with: orebody convert"
@@ -106,18 +114,12 @@ def _units(location: str, options: ReadOptions, folder: Path, notes: list[str]) 
             series.setdefault((series_of(file.name), file.suffix.lower()), []).append(file)
         for alike in series.values():
             paths = [_portable(each, folder) for each in _patterns(alike)]
-            if len(alike) == 1:
-                units = _tables_in(
-                    str(alike[0]),
-                    series_of(alike[0].name, folded=False),
-                    {"path": paths},
-                    options,
-                    notes,
-                )
-                yield from (replace(unit, is_named=False) for unit in units)
-            else:
-                sheets = [sheet for file in alike for sheet in open_location(file, options)]
-                yield _Unit(series_of(alike[0].name, folded=False), real, {"path": paths}, sheets)
+            place: dict[str, Any] = {"path": paths}
+            if len(alike) > 1 and not re.search(r"(19|20)\d\d", alike[0].name):
+                place["later_wins"] = False  # the numbers may name shops, and the key is a guess
+            name = series_of(alike[0].name, folded=False)
+            for unit in _tables_in(list(map(str, alike)), name, place, options, notes):
+                yield replace(unit, is_named=False)
     else:
         place = (
             {"url": location}
@@ -125,28 +127,28 @@ def _units(location: str, options: ReadOptions, folder: Path, notes: list[str]) 
             else {"path": [_portable(files[0] if "://" in real else real, folder)]}
         )
         stem = Path(real).name.partition(".")[0] if "${" not in location else files[0].stem
-        yield from _tables_in(real, stem, place, options, notes)
+        yield from _tables_in([real], stem, place, options, notes)
 
 
 def _tables_in(
-    location: str, name: str, place: dict[str, Any], options: ReadOptions, notes: list[str]
+    locations: list[str], name: str, place: dict[str, Any], options: ReadOptions, notes: list[str]
 ) -> Iterator[_Unit]:
+    def sheets_of(options: Any) -> list[Sheet]:
+        return [sheet for each in locations for sheet in open_location(each, options)]
+
     chosen = options.get("table") or options.get("sheet")
-    declared, option = (None, "") if chosen or options.get("sql") else declared_in(location)
+    declared, option = (None, "") if chosen or options.get("sql") else declared_in(locations[0])
     if not declared or (len(declared.tables) == 1 and option == "sheet"):
-        yield _Unit(
-            chosen or name, location, place, open_location(location, options), is_named=True
-        )
+        yield _Unit(chosen or name, place, sheets_of(options), is_named=True)
         return
     for table in declared.tables:
         try:
-            sheets = open_location(location, options | {option: table})  # type: ignore[arg-type]
+            sheets = sheets_of({**options, option: table})
         except InputError as error:
             notes.append(f"Left out {table}. {error}")
         else:
             yield _Unit(
                 table,
-                location,
                 place | {option: table},
                 sheets,
                 declared=declared if option == "table" else None,
@@ -167,6 +169,11 @@ def _offer(group: list[_Unit], options: ReadOptions, taken: set[str], is_alone: 
     sources: Any = {each: place | settings for each, place in places.items()}
     sheets = [sheet for unit in group for sheet in unit.sheets]
     table = read_sheets(sheets, settings, name, _ENOUGH_ROWS, Precedent())
+    if secrets := [each for each in table.names if _SECRET.search(" ".join(words_of(each)))]:
+        table = Table(table.frame.drop(secrets), table.name, table.notes, table.known)
+        sources = {
+            each: source | {"recipe": [{"drop": secrets}]} for each, source in sources.items()
+        }
     return Offer(name, sources, table, is_alone or any(unit.is_named for unit in group))
 
 

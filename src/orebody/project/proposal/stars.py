@@ -120,9 +120,13 @@ class _Stars:
                 )
             )
         key = tables.keys[offer.name]
-        if joins:  # numbers that only name a row are no amounts
-            naming = [*key.columns, *(name for each in lookups.values() for name in each.on)]
-            pointers |= {name for name in naming if table.kind(name) == "number"}
+        naming = [*key.columns, *(name for each in lookups.values() for name in each.on)]
+        naming += [
+            name for each in offer.references for name in each.columns if name in table.names
+        ]
+        pointers |= {
+            name for name in naming if name in table.names and table.kind(name) == "number"
+        }  # no amounts
         found = propose(
             table, offer.name, {*self.taken, *self.dimensions}, offer.is_whole, pointers
         )

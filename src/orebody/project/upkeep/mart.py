@@ -110,7 +110,9 @@ class Mart:
         from orebody.project.project import Project
 
         stars = {name: query.star for name, query in self.slices.items()}
-        project = MartProject(self.schema, stars, self.left_out)
+        project = MartProject(
+            self.schema, stars, self.left_out | MartProject.repeated_amounts(stars)
+        )
         sources = project.sources(tables)
         counts = self._write_files(sources, folder / "data")
         paths = {name: f"data/{file}" for name, file in _file_names(list(sources)).items()}

@@ -20,6 +20,23 @@ class MartProject:
     stars: Mapping[str, Star]
     left_out: Collection[tuple[str, str]]
 
+    @staticmethod
+    def repeated_amounts(stars: Mapping[str, Star]) -> set[tuple[str, str]]:
+        """Looked-up numbers that the model does not use. In a mart nothing would stop their sum."""
+        found = set()
+        for name, star in stars.items():
+            cube, terms = star.cube, map(Measures.of(star).term, star.cube.measures)
+            used = {*cube.attributes, *(level.column for term in terms for level in term.reads)}
+            for dimension, key in cube.dimensions.items():
+                used.update(key or star.dimensions[dimension].levels)
+            columns = star.schema.tables[name].items()
+            found |= {
+                (name, each)
+                for each, about in columns
+                if about.lookup and about.holds == "numbers" and each not in used
+            }
+        return found
+
     def sources(self, tables: Mapping[str, exp.Select]) -> dict[str, exp.Select]:
         sources = {}
         for name in (*self.stars, *(name for name, each in self._dimensions().items() if each.key)):
@@ -82,6 +99,12 @@ class MartProject:
             "source": [name],
             "lookups": {},
             "rules": [],
+            "order": {
+                column: list(order)
+                for column in self._kept(name, self.schema.tables[name])
+                if (order := self.schema.tables[name][column].order)
+                and (isinstance(table, Cube) or table.key)
+            },
             "attributes": self._kept(name, table.attributes),
             "descriptions": {column: table.descriptions[column] for column in sorted(described)},
         }

@@ -40,7 +40,7 @@ class ColumnReader:
         self.unit = ""
         self._given = {"number": options.get("decimal"), "date": options.get("date_order")}
         self._is_code = forced in ("identifier", "text") or (not forced and named_as_code(name))
-        self.spellings = Spellings(precedent.spellings.get(name))
+        self.spellings = Spellings(precedent.spellings.get(name), precedent.spellings_last)
         self._dtypes: dict[str, pl.DataType] = {}  # by convention
         self._has_plain_numbers = self._has_long_integers = False
         self._is_zoned: bool | None = None
@@ -48,8 +48,7 @@ class ColumnReader:
         self._blanked: list[pl.Series] = []
         self.round = 0  # grows when the column falls back to text, whose spellings need counting
         if earlier := precedent.readings.get(name):
-            self.kind = earlier.kind
-            self.conventions = list(earlier.conventions) or self._allowed(earlier.kind)
+            self.kind, self.conventions = earlier.kind, list(earlier.conventions)
             self.unit, self._is_zoned = earlier.unit, earlier.is_zoned
             self._has_plain_numbers = earlier.has_plain_numbers
         elif forced:

@@ -19,8 +19,12 @@ def trimmed(cells: pl.Series) -> pl.Series:
 class Spellings:
     """Counts the spellings in a column, batch by batch, to find those that mean the same."""
 
-    def __init__(self, settled: pl.DataFrame | None = None) -> None:
-        """`settled` are the counts of spellings that are already stored, and so must stay."""
+    def __init__(self, settled: pl.DataFrame | None = None, lasting: bool = True) -> None:
+        """`settled` are the counts of spellings that are already stored, and so must stay.
+
+        Unless they are `lasting`, they do so only if they are met again.
+        """
+        self._lasting = lasting
         self._counts = pl.DataFrame(schema={"spelling": pl.String, "count": pl.Int64})
         self._settled = self._counts if settled is None else settled
         self._tracking = True
@@ -73,7 +77,10 @@ class Spellings:
         if self._settled.is_empty():
             return new
         # The larger count and not the sum, since a file may be read many times.
-        both = pl.concat([self._settled.with_columns(is_new=False), new])
+        settled = (
+            self._settled if self._lasting else self._settled.join(new, on="spelling", how="semi")
+        )
+        both = pl.concat([settled.with_columns(is_new=False), new])
         return both.group_by("spelling").agg(pl.max("count"), pl.col("is_new").all())
 
 

@@ -28,6 +28,7 @@ class Sheet:
     )  # otherwise, the text columns that may be numbers or dates
     separator: str = ""
     unnamed: frozenset[str] = frozenset()  # columns to drop if they turn out to be empty
+    choices: tuple[str, ...] = ()  # the tables that it was picked from by size, itself first
     notes: dict[str, str] = field(default_factory=dict)  # by topic, so a second pass adds none
 
 

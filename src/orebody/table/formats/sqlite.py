@@ -63,12 +63,14 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     notes: dict[str, str] = {}
     with _opened(path) as database, step(f"Reading {path.name}") as progress:
         query, flags = options.get("sql"), set()
+        choices: tuple[str, ...] = ()
         if query is None:
             sizes = {
                 name: partial(_cells, database, name) if kind == "table" else int
                 for name, kind in database.execute(_TABLES)
             }
             table = chosen_table(sizes, options, path.name, notes)
+            choices = tuple(dict.fromkeys([table, *sizes])) if "table" in notes else ()
             query = select_all("sqlite", table)
             types = database.execute("SELECT type FROM pragma_table_info(?)", [table])
             flags = {at for at, (kind,) in enumerate(types) if kind.upper().startswith("BOOL")}
@@ -90,7 +92,9 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
                 )
                 progress.advance()
 
-        return Sheet(path.name, spooled(batches()), untyped=frozenset(untyped), notes=notes)
+        return Sheet(
+            path.name, spooled(batches()), untyped=frozenset(untyped), choices=choices, notes=notes
+        )
 
 
 def _cells(database: sqlite3.Connection, table: str) -> int:

@@ -55,7 +55,12 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     )
     frame = without_filler(without_footnotes(frame, place, notes), layout, place, notes)
     return Sheet(
-        place, lambda: iter([frame]), typed_by_hand=True, unnamed=layout.unnamed, notes=notes
+        place,
+        lambda: iter([frame]),
+        typed_by_hand=True,
+        unnamed=layout.unnamed,
+        choices=() if asked else tuple(dict.fromkeys([chosen, *sheets])),
+        notes=notes,
     )
 
 

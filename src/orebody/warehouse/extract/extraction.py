@@ -1,7 +1,7 @@
 """One source in one build: which of its parts are new, and their rows, typed and cleaned."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from orebody.core.names import find
 from orebody.core.words import listing, quoted
 from orebody.prepare.cleaning.lookups import Lookup
 from orebody.prepare.cleaning.recipe import Recipe
+from orebody.prepare.cleaning.selection import Dedupe
 from orebody.table.precedent import Precedent
 from orebody.table.sources import find_files
 from orebody.warehouse.columns import Columns, united
@@ -22,7 +23,7 @@ from orebody.warehouse.extract.cleaning import Cleaning
 from orebody.warehouse.extract.lacking import is_mentioned, lacking_columns
 from orebody.warehouse.extract.parts import Part, Survey, read_options
 from orebody.warehouse.extract.pieces import Batch
-from orebody.warehouse.extract.staging import ChangedKindError, require_same_kinds, stage
+from orebody.warehouse.extract.staging import require_same_kinds, stage
 from orebody.warehouse.state import Load, SourceState, digest_of
 
 
@@ -73,15 +74,30 @@ class Extraction:
                 for path in find_files(step.path, self.recipe.folder)
             ]
         reading = digest_of(read_options(source), source.get("rename"))
-        shaping = digest_of(reading, self.recipe.to_yaml(), self.definition.calendar.timezone)
+        zone = self.definition.calendar.timezone
+        shaping = digest_of(reading, self.recipe.to_yaml(), zone, zone and self._key_columns())
         self.parts = self._numbered(parts)
         self.state = replace(
             earlier,
             reading=reading,
             shaping=shaping,
             settings=digest_of(shaping, looked_in),
+            relearned=earlier.relearned + self.relearn,
             keep=source.get("keep"),
             loads=list(self.parts),
+        )
+
+    @property
+    def shaping(self) -> str:
+        """A digest of all that decides which rows a file gives."""
+        return digest_of(self.state.settings, self.state.relearned)
+
+    @property
+    def keeps_rows_apart(self) -> bool:
+        """Whether a cleaned row is the same whichever other rows the source holds."""
+        return all(
+            not step.compares_rows or (isinstance(step, Dedupe) and not step.by)
+            for step in self.recipe.steps
         )
 
     @property
@@ -98,13 +114,7 @@ class Extraction:
         if not wanted:
             return
         with self._blamed():
-            try:
-                self._stage({load: part for load, part in self.parts.items() if load in wanted})
-            except ChangedKindError:
-                if new != self.parts.keys():
-                    raise
-                # With every file new, they may all have been saved under another locale.
-                self._stage(self.parts, reopens_conventions=True)
+            self._stage({load: part for load, part in self.parts.items() if load in wanted})
             # Some steps work on all the columns there are, so a new one changes old rows too.
             has_grown = self.state.raw.keys() - self.earlier.raw.keys()
             if self.recipe.steps and has_grown and wanted != self.parts.keys():
@@ -127,20 +137,21 @@ class Extraction:
             for content, part in zip(now, parts, strict=True)
         }
 
-    def _stage(self, parts: dict[int, Part], reopens_conventions: bool = False) -> None:
+    def _stage(self, parts: dict[int, Part]) -> None:
         earlier = self.earlier
         if self.relearn or earlier.reading != self.state.reading:
             earlier = SourceState()
         is_whole = len(parts) == len(self.parts)
-        # A spelling stays only while rows that have it stay, so that the source can correct it.
+        # A spelling stays only while rows may have it, so that the source can correct it.
         carries_rows = self.source.get("keep") or self.parts.keys() & set(self.earlier.loads)
-        spellings = self._spellings() if carries_rows and not self.relearn else {}
-        readings = {
-            name: replace(each, conventions=()) if reopens_conventions else each
-            for name, each in earlier.readings.items()
-        }
-        precedent = Precedent(list(earlier.raw), self.source.get("rename", {}), readings, spellings)
-        staged = stage(self.draft, self.source, parts, precedent, self.definition.calendar.timezone)
+        spellings = {} if self.relearn else self._spellings()
+        renames = self.source.get("rename", {})
+        precedent = Precedent(
+            list(earlier.raw), renames, earlier.readings, spellings, bool(carries_rows)
+        )
+        timezone = self.definition.calendar.timezone
+        staged = stage(self.draft, self.source, parts, precedent, timezone, self._key_columns())
+        sheet = self._require_same_sheet(staged.choices, earlier.sheet)
         for load, part in parts.items():
             names = staged.names[load]
             if not names:
@@ -149,7 +160,7 @@ class Extraction:
                 self.name,
                 part.name,
                 part.digest,
-                self.state.shaping,
+                self.shaping,
                 names,
                 self.draft.now,
                 part.modified_at,
@@ -164,10 +175,31 @@ class Extraction:
             for name, column in raw.items()
             if name in held
         }
-        self.state = replace(self.state, raw=raw, readings=dict(staged.precedent.readings))
+        self.state = replace(
+            self.state, raw=raw, sheet=sheet, readings=dict(staged.precedent.readings)
+        )
         self.batches, self.fresh, self._notes = staged.batches, set(parts), staged.notes
         self.rows_read = sum(batch.rows for batch in staged.batches)
         self._remember(staged.precedent.spellings)
+
+    def _key_columns(self) -> list[str]:
+        """The columns that tell its facts, or its versions, apart."""
+        cubes, dimensions = self.definition.cubes.values(), self.definition.dimensions.values()
+        keys = [name for each in cubes if self.name in each.source for name in each.key]
+        return keys + [
+            each.changed_at for each in dimensions if each.changed_at and self.name in each.source
+        ]
+
+    def _require_same_sheet(self, choices: Mapping[str, Sequence[str]], sheet: str) -> str:
+        """The largest sheet or table is a guess, which must not change as the files grow."""
+        for name, (chosen, *others) in choices.items():
+            if sheet in others:
+                raise InputError(
+                    f"{quoted(chosen)} is now the largest table of {name}, but {quoted(sheet)} was "
+                    "loaded before. Name one with sheet or table."
+                )
+            sheet = chosen
+        return sheet
 
     def _origin(self, name: str, old_name: str | None) -> str:
         return f"{self.name}.{old_name} → rename" if old_name else f"{self.name}.{name}"

@@ -1,11 +1,12 @@
 """Parts as typed Parquet batches on disk, so that a build's memory does not grow with them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from orebody.core.errors import InputError
+from orebody.core.names import find
 from orebody.core.words import listing, quoted
 from orebody.table.cells.parsed import first_stranger
 from orebody.table.duck import storable
@@ -18,13 +19,9 @@ from orebody.warehouse.definition import Source
 from orebody.warehouse.draft import Draft
 from orebody.warehouse.extract.parts import Part, read_options
 from orebody.warehouse.extract.pieces import Batch
-from orebody.warehouse.schema import LOAD
+from orebody.warehouse.schema import LOAD, in_utc
 
 _KINDS: dict[str, Kind] = {"numbers": "number", "dates": "date", "true or false": "boolean"}
-
-
-class ChangedKindError(InputError):
-    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +31,7 @@ class Staged:
     names: dict[int, list[str]]  # the columns of each load
     precedent: Precedent
     notes: list[str]
+    choices: Mapping[str, Sequence[str]]  # of each part with several tables, the chosen one first
 
 
 def stage(
@@ -42,14 +40,26 @@ def stage(
     parts: Mapping[int, Part],
     precedent: Precedent,
     timezone: str | None,
+    keys: Sequence[str],
 ) -> Staged:
-    """Reads these parts, each under the number of its load."""
+    """Reads these parts, each under the number of its load.
+
+    When clocks go back, an hour of local time comes twice. So a time among the `keys` also gets a
+    column in UTC.
+    """
     loads = list(parts)
     batches: dict[BatchKey, Batch] = {}
+    instants: dict[str, None] = {}
 
     def keep(key: BatchKey, batch: pl.DataFrame) -> None:
         if any(name.casefold() == LOAD for name in batch.columns):
             raise InputError(f"The warehouse needs the name {LOAD} for itself. Rename that column.")
+        for name in filter(None, (find(each, batch.columns) for each in keys if timezone)):
+            if getattr(batch[name].dtype, "time_zone", None) and not find(
+                in_utc(name), batch.columns
+            ):
+                moments = batch[name].dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+                batch, instants[name] = batch.with_columns(moments.alias(in_utc(name))), None
         path = batches[key].path if key in batches else draft.scratch_path()
         batches[key] = Batch.write(_local(batch, timezone or "UTC"), loads[key[0]], path)
 
@@ -68,7 +78,16 @@ def stage(
         columns[name] = replace(found[name], format=shown, kind=about.kind)
     assert outline.precedent
     names = dict(zip(loads, outline.names_by_sheet, strict=True))
-    return Staged(ordered, columns, names, outline.precedent, outline.notes)
+    for name in (name for name in instants if columns[name].holds == "dates"):
+        columns[in_utc(name)] = found[in_utc(name)]
+        for own in names.values():
+            own += [in_utc(name)] * (name in own)
+    choices = {
+        part.name: each.choices
+        for part, each in zip(parts.values(), sheets, strict=True)
+        if each.choices
+    }
+    return Staged(ordered, columns, names, outline.precedent, outline.notes, choices)
 
 
 def _local(batch: pl.DataFrame, timezone: str) -> pl.DataFrame:
@@ -100,8 +119,8 @@ def require_same_kinds(earlier: Columns, batches: list[Batch], names: Mapping[in
             if stranger := first_stranger(cells, _KINDS[column.holds]):
                 evidence = f"{names[batch.load]} has {quoted(stranger)} there."
                 break
-        raise ChangedKindError(
+        raise InputError(
             f"The column {quoted(name)} has changed kind: it holds {column.holds}, but {evidence} "
-            "Correct the source. If the column is text from now on, say kind: "
-            f"{{{name}: category}}."
+            "Correct the source. If it is all written so now, run build --relearn. If the column "
+            f"is text from now on, say kind: {{{name}: category}}."
         )

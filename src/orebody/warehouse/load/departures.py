@@ -31,56 +31,73 @@ class ByKey:
         has_key = sql.any_of([self.identity.is_filled(), sql.is_null(sql.column(RULE))])
         rows = sql.select(sql.aliased(rows, _OURS)).where(has_key)
         plain = self.identity.among(rows.where(exp.Not(this=is_outranking)), self.fresh, False)
-        both = sql.stacked([plain, rows.where(is_outranking.copy())])
-        return self.identity.among(both, self.filtered_out, wanted=False)
+        plain = self.identity.among(plain, self.filtered_out, wanted=False)
+        return sql.stacked([plain, rows.where(is_outranking.copy())])
 
 
 @dataclass(frozen=True, eq=False)
 class ByContent:
     """Without a key, each new row replaces one stored row that equals it."""
 
-    names: Sequence[str]
+    hashed: sql.Node  # of a row
     matched: Scratch  # the hash of each row that is in both, and how many new rows have it
     surplus: Scratch  # stored rows beyond that many
 
     @classmethod
-    def of(cls, draft: Draft, past: exp.Query, new: exp.Query, names: Sequence[str]) -> "ByContent":
+    def of(
+        cls,
+        draft: Draft,
+        past: exp.Query,
+        new: exp.Query,
+        names: Sequence[str],
+        origins: Mapping[int, str],
+    ) -> "ByContent":
+        """`origins` gives each load's source: a row never stands for one of another source."""
+        values: list[sql.Node] = [sql.column(name, _OURS) for name in names or [LOAD]]
+        for source in sorted(set(origins.values()))[1:]:
+            values.append(
+                sql.among(
+                    sql.column(LOAD, _OURS), (load for load in origins if origins[load] == source)
+                )
+            )
+        hashed = sql.hashed(values)
+
         def hashes(rows: exp.Query) -> exp.Select:
-            return sql.select(sql.aliased(rows, _OURS), sql.named(_hash(names), _HASH))
+            return sql.select(sql.aliased(rows, _OURS), sql.named(hashed.copy(), _HASH))
 
         met = sql.aliased(Identity([_HASH]).among(hashes(new), hashes(past)), _OURS)
         counts = sql.select(met, sql.column(_HASH), sql.named(sql.count_rows(), _ROWS))
         matched = draft.scratch(counts.group_by(sql.column(_HASH)))
         # Numbering equal rows is slow, so it is done only where the stored ones are more.
         both = hashes(past).select(sql.count_rows(), exp.Min(this=sql.column(_ROWS, _THEIRS)))
-        on = sql.equal(_hash(names), sql.column(_HASH, _THEIRS))
-        more = both.join(matched.table(_THEIRS), on=on).group_by(_hash(names))
+        on = sql.equal(hashed.copy(), sql.column(_HASH, _THEIRS))
+        more = both.join(matched.table(_THEIRS), on=on).group_by(hashed.copy())
         more = more.having(sql.count_rows() > exp.Min(this=sql.column(_ROWS, _THEIRS)))
         more.set("expressions", [more.expressions[0], sql.named(more.expressions[2], _ROWS)])
         turn = sql.over(exp.RowNumber(), [sql.column(_HASH, _THEIRS)], [sql.column(LOAD)])
         rows = sql.select(sql.aliased(past, _OURS), sql.all_columns(_OURS))
         rows = rows.join(draft.scratch(more).table(_THEIRS), on=on.copy())
-        return cls(names, matched, draft.scratch(rows.qualify(turn > sql.column(_ROWS, _THEIRS))))
+        return cls(hashed, matched, draft.scratch(rows.qualify(turn > sql.column(_ROWS, _THEIRS))))
 
     def unmatched(self, rows: exp.Query, loads: Collection[int]) -> exp.Query:
-        on = sql.equal(_hash(self.names), sql.column(_HASH, _THEIRS))
+        on = sql.equal(self.hashed.copy(), sql.column(_HASH, _THEIRS))
         alone = sql.select(sql.aliased(rows, _OURS), sql.all_columns(_OURS))
         alone.join(self.matched.table(_THEIRS), on=on, join_type="anti", copy=False)
         surplus = sql.select(self.surplus.table()).where(sql.among(sql.column(LOAD), sorted(loads)))
         return sql.stacked([alone, surplus])
 
 
-def _hash(names: Sequence[str]) -> sql.Node:
-    return sql.hashed([sql.column(name, _OURS) for name in names or [LOAD]])
-
-
 def judged(
-    rows: exp.Query, keep: Mapping[int, bool | None], identity: Identity, current: exp.Query
+    rows: exp.Query,
+    keep: Mapping[int, bool | None],
+    identity: Identity,
+    current: exp.Query,
+    settled: Collection[int],
 ) -> exp.Select:
     """Unmatched rows, with whether each has left its source and whether it stays all the same.
 
     A version from before all that the source now has of its member is history: it has not left.
-    A member that has left keeps its versions.
+    That holds for good, so for all in the `settled` loads. A member that leaves keeps its versions.
     """
     is_loaded = sql.is_null(sql.column(RULE, _OURS))
     is_kept = sql.among(sql.column(LOAD, _OURS), sorted(load for load in keep if keep[load]))
@@ -97,7 +114,9 @@ def judged(
         *member.columns(),
         sql.named(exp.Min(this=began(_THEIRS)), _SINCE),
     ).group_by(*member.columns())
-    is_earlier = began(_OURS) < sql.column(_SINCE)
+    is_earlier = sql.any_of(
+        [began(_OURS) < sql.column(_SINCE), sql.among(sql.column(LOAD, _OURS), sorted(settled))]
+    )
     has_left = sql.all_of([is_loaded, exp.Not(this=sql.first_filled(is_earlier, exp.false()))])
     is_history = sql.all_of([is_loaded.copy(), sql.first_filled(is_earlier.copy(), exp.true())])
     query = query.select(

@@ -1,12 +1,13 @@
 """What a row gains on its way in: looked-up columns, its members' keys, and a rule it breaks."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from sqlglot import exp
 
 from orebody.table import sql
+from orebody.table.kinds import named_as_code
 from orebody.warehouse.columns import Columns, StoredColumn
 from orebody.warehouse.definition import Cube, Dimension
 from orebody.warehouse.load.rules import KEY_IS_UNIQUE, ROW, Check, found_in
@@ -27,6 +28,7 @@ class Derivation:
     tables: Mapping[str, Columns]  # of the lookups and the dimensions
     dimensions: Mapping[str, Dimension]  # with a key, that this table points to
     checks: Sequence[Check]
+    _case_blind: dict[str, bool] = field(default_factory=dict)
 
     @property
     def lookup_tables(self) -> dict[str, str]:
@@ -69,6 +71,36 @@ class Derivation:
             stale |= set(self.stored.engine.fetch(query.distinct()).to_series())
         return stale
 
+    def _ignores_case(self, name: str, types: Columns) -> bool:
+        """Each source settles on its own spelling of a word, so `ACME` must find `Acme`.
+
+        Not so for codes, nor where two members differ only in case.
+        """
+        assert isinstance(self.declared, Cube)
+        key, theirs = self.dimensions[name].key, self.tables[name]
+        columns = [
+            *((each, types[each]) for each in self.declared.dimensions[name]),
+            *((each, theirs[each]) for each in key),
+        ]
+        if any(
+            about.type != "text" or about.kind == "identifier" or named_as_code(each)
+            for each, about in columns
+        ):
+            return False
+        if name not in self._case_blind:
+            exact, folded = (
+                exp.Count(this=exp.Distinct(expressions=[sql.hashed(each)]))
+                for each in (
+                    list(map(sql.column, key)),
+                    [exp.Lower(this=sql.column(each)) for each in key],
+                )
+            )
+            counts = self.stored.engine.fetch(
+                sql.select(sql.aliased(known_members(self.stored, name), name), exact, folded)
+            ).row(0)
+            self._case_blind[name] = counts[0] == counts[1]
+        return self._case_blind[name]
+
     def _joined(
         self, own: exp.Query, dimensions: Collection[str], carried: Sequence[str]
     ) -> exp.Select:
@@ -95,6 +127,11 @@ class Derivation:
                 for ours, other in zip(self.declared.dimensions[name], dimension.key, strict=True)
             ]
             members = known_members(self.stored, name)
+            if self._ignores_case(name, types):
+                matches = [
+                    sql.equal(*(exp.Lower(this=side) for side in each.iter_expressions()))
+                    for each in matches
+                ]
             if dimension.history and self.declared.date:
                 members = _spans(members, dimension)
                 # A fact without a date belongs to the last version.

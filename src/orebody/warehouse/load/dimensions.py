@@ -3,6 +3,7 @@
 A member, or with history a version, keeps its surrogate key for as long as it stays.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,17 +11,18 @@ from zoneinfo import ZoneInfo
 from sqlglot import exp
 
 from orebody.table import sql
-from orebody.warehouse.columns import Columns, engine_types, united
+from orebody.warehouse.columns import Columns, engine_types, successors, united
 from orebody.warehouse.definition import Dimension
 from orebody.warehouse.draft import Draft
 from orebody.warehouse.load.derivation import known_members
 from orebody.warehouse.load.keys import Identity
+from orebody.warehouse.load.naming import instant_of
 from orebody.warehouse.load.table import Loaded
 from orebody.warehouse.schema import CURRENT, KEY, LOAD, VALID_FROM, VALID_TO, rows_table
 from orebody.warehouse.state import TableState, digest_of
 
 _NOW, _BEFORE = "now", "before"
-_IS_PRESENT, _LEFT_AT = "/present", "/left at"
+_IS_PRESENT, _LEFT_AT, _INSTANT = "/present", "/left at", "/instant"
 
 
 def identity_digest(dimension: Dimension) -> str:
@@ -40,17 +42,20 @@ def load_members(
     settings = identity_digest(dimension)
     columns = {level: rows.columns[level] for level in dimension.levels}
     continues = settings == earlier.settings and name in draft.files
-    if continues and dimension.history is True:  # past versions hold values of their own
-        columns = united([earlier.columns, columns])
+    stored_names = successors(earlier.columns, columns) if continues else {}
+    if dimension.history is True:  # past versions hold values of their own
+        columns = united(
+            [{now: earlier.columns[then] for now, then in stored_names.items()}, columns]
+        )
     derivation = digest_of(engine_types(columns), dimension.levels, rows.present)
     state = replace(earlier, settings=settings, derivation=derivation, columns=columns)
     if continues and derivation == earlier.derivation and not draft.has_changed(rows_table(name)):
         return state
     now = draft.now.astimezone(ZoneInfo(timezone or "UTC")).replace(tzinfo=None)
-    members = _Members(
-        draft, name, dimension, rows, columns, earlier.columns if continues else {}, now
-    )
+    members = _Members(draft, name, dimension, rows, columns, stored_names, now, earlier.last_key)
     draft.files[name] = [draft.store(members.query())]
+    last = draft.engine.fetch(sql.select(draft.table(name), exp.Max(this=sql.column(KEY)))).item()
+    state = replace(state, last_key=max(earlier.last_key, last or 0))
     if dimension.history is not True:
         return replace(state, kept=0)
     past = sql.select(draft.table(name), sql.count_rows()).where(exp.Not(this=sql.column(CURRENT)))
@@ -64,8 +69,9 @@ class _Members:
     dimension: Dimension
     rows: Loaded
     columns: Columns
-    columns_before: Columns  # empty, if there is no table to carry on from
+    stored_names: Mapping[str, str]  # in the earlier table; none, if there is none to carry on from
     now: datetime
+    last_key: int  # no key is given twice, even after its member has gone
 
     def query(self) -> exp.Select:
         if self.dimension.history is True:
@@ -80,32 +86,31 @@ class _Members:
             sql.column(KEY)
         )
 
-    def _levels(self, held: Columns) -> list[sql.Node]:
+    def _levels(self, held: Mapping[str, str]) -> list[sql.Node]:
         return [
-            sql.named(column.cast(sql.column(name) if name in held else exp.null()), name)
+            sql.named(column.cast(sql.column(held[name]) if name in held else exp.null()), name)
             for name, column in self.columns.items()
         ]
 
     def _current(self) -> exp.Select:
-        held = {name: self.rows.columns[name] for name in self.dimension.levels}
+        held = {name: name for name in self.dimension.levels}
         return sql.select(self.draft.table(rows_table(self.name)), *self._levels(held))
 
     def _before(self) -> exp.Select:
         """The earlier table's rows; none, if there is no such table."""
         dates = [VALID_FROM, VALID_TO, CURRENT] if self.dimension.history else []
-        if not self.columns_before:
+        if not self.stored_names:
             types = {KEY: "int", VALID_FROM: "timestamp", VALID_TO: "timestamp", CURRENT: "boolean"}
             blanks = (sql.named(sql.cast(exp.null(), types[name]), name) for name in (KEY, *dates))
             return exp.select(*self._levels({}), *blanks).limit(0)
-        held = self.columns_before
+        held = self.stored_names
         if self.dimension.history is not True:  # only its keys are of use
             held = {name: held[name] for name in self.dimension.key if name in held}
         members = sql.aliased(known_members(self.draft, self.name), _BEFORE)
         return sql.select(members, *self._levels(held), *map(sql.column, (KEY, *dates)))
 
     def _new_key(self, order: list[sql.Node]) -> sql.Node:
-        last = sql.select(sql.aliased(self._before(), _BEFORE), exp.Max(this=sql.column(KEY)))
-        start = sql.literal(self.draft.engine.fetch(last).item() or 0)
+        start = sql.literal(self.last_key)
         return sql.cast(exp.Add(this=start, expression=sql.over(exp.RowNumber(), [], order)), "int")
 
     def _with_keys(self, rows: exp.Select, dated_by: str | None) -> exp.Select:
@@ -126,18 +131,27 @@ class _Members:
             )
 
         is_present = exp.Max(this=sql.among(sql.column(LOAD), self.rows.present))
-        changes: list[sql.Node] = [over(exp.RowNumber(), changed_at).eq(1)]
+        instant = instant_of(changed_at, self.rows.columns)
+        changes: list[sql.Node] = [over(exp.RowNumber(), instant).eq(1)]
         changes += [
             exp.NullSafeNEQ(
-                this=sql.column(name), expression=over(exp.Lag(this=sql.column(name)), changed_at)
+                this=sql.column(name), expression=over(exp.Lag(this=sql.column(name)), instant)
             )
             for name in self.dimension.levels
         ]
         versions = self._current().select(
-            sql.named(sql.column(changed_at), VALID_FROM),
+            sql.named(over(exp.Max(this=sql.column(changed_at)), instant), VALID_FROM),
+            sql.named(sql.column(instant), _INSTANT),
             sql.named(over(is_present, None), _IS_PRESENT),
         )
-        versions = versions.qualify(sql.any_of(changes))
+        # In the hour that comes twice, a version can be overtaken at its own local time.
+        rivals = [*member.columns(), sql.column(VALID_FROM)]
+        is_last = sql.is_null(
+            sql.over(exp.Lead(this=sql.literal(1)), rivals, [sql.column(_INSTANT)])
+        )
+        versions = sql.select(sql.aliased(versions.qualify(sql.any_of(changes)), _NOW)).qualify(
+            is_last
+        )
         gone = sql.select(
             sql.aliased(self._before(), _BEFORE),
             *member.columns(),
@@ -168,7 +182,7 @@ class _Members:
         latest = self.draft.engine.fetch(sql.select(before.copy(), moments)).item()
         # Clocks go back, but versions must not.
         now = sql.literal(max(self.now, latest + timedelta(microseconds=1)) if latest else self.now)
-        compared = [name for name in self.dimension.levels if name in self.columns_before]
+        compared = [name for name in self.dimension.levels if name in self.stored_names]
         is_same = sql.all_of(
             [
                 member.match(_NOW, _BEFORE),

@@ -19,6 +19,7 @@ from orebody.warehouse.schema import LOAD, RULE
 _OURS, _THEIRS = "ours", "theirs"
 _MOST_HASHES = 30_000_000  # in memory at once
 _ROWS, _HASH, _RANK, _SERIES, _CLASHES = "/rows", "/hash", "/rank", "/series", "/clashes"
+_IS_CURRENT = "/is current"
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Standing:
     """A load's place when keys meet. Rows of two series have no order, so they must agree."""
 
     rank: float
-    series: str | None
+    series: str
+    is_current: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,17 +101,27 @@ def contest(
     count: int,
     stored: exp.Query,
     standings: Mapping[int, Standing],
+    filtered: tuple[exp.Query, exp.Query] | None,
 ) -> Verdicts:
-    """Settles the keys that `count` fresh rows share with each other or with stored ones."""
-    met = sql.select(sql.aliased(identity.among(stored, fresh), _OURS), *identity.columns())
+    """Settles the keys that `count` fresh rows share with each other or with stored ones.
+
+    `filtered` are the keys that a recipe removed, fresh and stored.
+    """
     repeated = (
         [identity.repeated(fresh)] if _may_repeat(draft.engine, identity, fresh, count) else []
     )
-    contested = draft.scratch(sql.stacked([*repeated, met]))
+    meetings = [(stored, fresh)]
+    if filtered:
+        meetings += [(stored, filtered[0]), (sql.stacked(filtered), fresh)]
+    met = (
+        sql.select(sql.aliased(identity.among(*pair), _OURS), *identity.columns())
+        for pair in meetings
+    )
+    contested = draft.scratch(sql.stacked([*repeated, *met]))
     if not contested.rows:
         return Verdicts(identity)
     rivals = identity.among(sql.stacked([fresh, stored]), sql.select(contested.table()))
-    by_load = sql.select(
+    by_load: exp.Query = sql.select(
         sql.aliased(rivals, _OURS),
         *identity.columns(),
         sql.column(LOAD),
@@ -117,25 +129,36 @@ def contest(
         sql.named(exp.Min(this=sql.hashed(list(map(sql.column, names)))), _HASH),
     ).group_by(*identity.columns(), sql.column(LOAD))
 
-    def of_all(function: type[exp.AggFunc], name: str) -> sql.Node:
-        current = sql.cases([(sql.is_filled(sql.column(_SERIES)), sql.column(name))])
+    if filtered:
+        voided = identity.among(sql.stacked(filtered), sql.select(contested.table()))
+        nothing = sql.column(LOAD), sql.literal(0), exp.null()
+        by_load = sql.stacked(
+            [by_load, sql.select(sql.aliased(voided, _OURS), *identity.columns(), *nothing)]
+        )
+    is_live = sql.column(_ROWS) > sql.literal(0)
+
+    def of_all(function: type[exp.AggFunc], name: str, counted: sql.Node) -> sql.Node:
         return sql.over(
-            function(this=sql.column(name) if name == _RANK else current), identity.columns()
+            function(this=sql.cases([(counted.copy(), sql.column(name))])), identity.columns()
         )
 
     def differ(name: str) -> sql.Node:
-        return exp.LT(this=of_all(exp.Min, name), expression=of_all(exp.Max, name))
+        is_counted = sql.all_of([is_live, sql.column(_IS_CURRENT)])
+        return of_all(exp.Min, name, is_counted) < of_all(exp.Max, name, is_counted)
 
     disagree = sql.first_filled(sql.all_of([differ(_SERIES), differ(_HASH)]), exp.false())
     clashes = sql.any_of([sql.column(_ROWS) > sql.literal(1), disagree])
-    is_outranked = exp.LT(this=sql.column(_RANK), expression=of_all(exp.Max, _RANK))
+    in_series = sql.over(
+        exp.Max(this=sql.column(_RANK)), [*identity.columns(), sql.column(_SERIES)]
+    )
+    is_outranked = [sql.column(_RANK) < top for top in (of_all(exp.Max, _RANK, is_live), in_series)]
     picked = *identity.columns(), sql.column(LOAD), sql.column(_ROWS), sql.named(clashes, _CLASHES)
     losers = sql.select(sql.aliased(by_load, _OURS), *picked)
     losers.join(sql.table("/standings"), using=[sql.name(LOAD)], copy=False)
-    losers.qualify(sql.any_of([clashes.copy(), is_outranked]), copy=False)
+    losers.qualify(sql.all_of([is_live, sql.any_of([clashes.copy(), *is_outranked])]), copy=False)
     places = pl.DataFrame(
-        [(load, each.rank, each.series) for load, each in standings.items()],
-        {LOAD: pl.Int32, _RANK: pl.Float64, _SERIES: pl.String},
+        [(load, each.rank, each.series, each.is_current) for load, each in standings.items()],
+        {LOAD: pl.Int32, _RANK: pl.Float64, _SERIES: pl.String, _IS_CURRENT: pl.Boolean},
         orient="row",
     )
     path = draft.scratch_path()
@@ -190,11 +213,16 @@ def refuse_clashes(
         )
     elif verdicts.identity.dated_by:
         way_out = "These versions disagree on one date. Correct them."
+    elif title.startswith("lookup"):
+        way_out = "Correct them, match on more columns, or add a dedupe step to its source."
     else:
         way_out = "Correct them, change the key, or add the rule {key: true, set_aside: true}."
         if title.startswith("dimension"):
             way_out += " If they are versions, date them with history: {changed_at: COLUMN}."
     identity = verdicts.identity
+    for name in identity.key:
+        if note := next((each for each in draft.notes if each.startswith(f"In {name}, '")), None):
+            way_out += f" {note} If letter case matters, say kind: {{{name}: identifier}}."
     refuse_repeats(draft, identity, identity.among(rows, clashing), names, files, title, way_out)
 
 

@@ -19,6 +19,8 @@ from orebody.warehouse.extract.pieces import Piece, rows_of
 from orebody.warehouse.load import departures, keys
 from orebody.warehouse.load.departures import HAS_LEFT, STAYS, ByContent, ByKey
 from orebody.warehouse.load.evidence import UNCHANGED, shown
+from orebody.warehouse.load.filtered import Filtered
+from orebody.warehouse.load.guards import require_comparable
 from orebody.warehouse.load.keys import Identity, Standing, Verdicts
 from orebody.warehouse.load.spec import Spec
 from orebody.warehouse.schema import LOAD, RULE
@@ -59,6 +61,9 @@ class Landing:
         self.verdicts = Verdicts(self.identity)
         self.deleted = 0
         self._matching: ByKey | ByContent | None = None
+        held = {load for source in self.draft.earlier.sources.values() for load in source.loads}
+        self.departing = [load for load in self.past if load in held]
+        self.filtered = self._filtered()
         self._pieces = [
             batch.piece(spelled)
             for source, spelled in zip(self.sources, self.spellings, strict=True)
@@ -95,8 +100,30 @@ class Landing:
         return self.verdicts.applied(sql.stacked(parts), list(self.columns))
 
     def keep(self, load: int) -> bool | None:
-        """What the source of a load says of rows that leave. The first speaks for one now gone."""
-        return self._source_of(load).source.get("keep")
+        """What the source of a load says of rows that leave. One taken off can only let them go."""
+        name = self.loads.known[load].source
+        if self._source_of(load).name == name:
+            return self._source_of(load).source.get("keep")
+        earlier = self.draft.earlier.sources.get(name)
+        return False if earlier and earlier.keep is False else None
+
+    def store_filtered(self) -> list[int]:
+        lasting = self._standings.keys() - self.fresh if self.filtered.stored_loads else set()
+        return self.filtered.store(lasting & set(self.current), lasting - set(self.current))
+
+    def _filtered(self) -> Filtered:
+        """For facts alone: one source row of a member says nothing against its others."""
+        key = {name: self.columns[name] for name in self.identity.names}
+        batches = [
+            (batch, spelled)
+            for source, spelled in zip(self.sources, self.spellings, strict=True)
+            for batch in source.dropped
+            if key and self.spec.role == "cube"
+        ]
+        is_same_key = list(key) == self.earlier.filtered_by
+        return Filtered(
+            self.draft, self.spec.table, key, batches, self.earlier.filtered if is_same_key else ()
+        )
 
     def _source_of(self, load: int) -> Extraction:
         name = self.loads.known[load].source
@@ -144,20 +171,27 @@ class Landing:
         for rank, load in enumerate(self.current):
             standings[load] = Standing(rank, series(load))
             by_series.setdefault(series(load), []).append(load)
-        order = {load: in_order(known[load].name) for load in (*self.current, *self.past)}
-        kept = sorted(filter(self.keep, self.past), key=lambda load: (order[load], load))
+        past = {*self.past, *self.filtered.stored_loads} - set(self.current)
+        order = {load: in_order(known[load].name) for load in (*self.current, *past)}
+        kept = sorted(filter(self.keep, past), key=lambda load: (order[load], load))
         for at, load in enumerate(kept, 1):
             before = (each for each in by_series.get(series(load), ()) if order[each] < order[load])
             if ranks := [standings[each].rank for each in before]:
-                standings[load] = Standing(max(ranks) + at / (len(kept) + 1), None)
+                standings[load] = Standing(max(ranks) + at / (len(kept) + 1), series(load), False)
         return standings
 
     def _contest(self, count: int) -> None:
         fresh = self._fresh_rows(self.fresh)
         stored = self._stored_rows(self.stored.keys() & self._standings.keys() - self.fresh)
         names = list(self.columns)
+        filtered = None
+        if self.filtered.fresh_loads or self.filtered.stored_loads:
+            filtered = (
+                self.filtered.fresh(),
+                self.filtered.stored(self._standings.keys() - self.fresh),
+            )
         self.verdicts = keys.contest(
-            self.draft, self.identity, names, fresh, count, stored, self._standings
+            self.draft, self.identity, names, fresh, count, stored, self._standings, filtered
         )
         if not self.spec.sets_keys_aside:
             rows = sql.stacked([fresh, stored])
@@ -165,6 +199,13 @@ class Landing:
             keys.refuse_clashes(self.draft, self.verdicts, rows, names, files, self.spec.title)
 
     def _settle_past(self) -> dict[int, int]:
+        key = {name: self.columns[name] for name in self.identity.key}
+        before = {now: self.earlier.columns[then] for now, then in self.stored_names.items()}
+        for source in self.sources:
+            if source.source.get("keep") and source.parts.keys() - self.stored.keys():
+                departing = (self.loads.known[load] for load in self.departing)
+                own = [load for load in departing if load.source == source.name]
+                require_comparable(self.spec, source, own, key, before)
         self._matching = self._by_key() if self.identity.key else self._by_content()
         judged = self._judged(self.past)
         flags = [sql.column(name) for name in (LOAD, HAS_LEFT, STAYS)]
@@ -201,7 +242,11 @@ class Landing:
         rows = self._matching.unmatched(self._stored_rows(loads), loads)
         current = sql.stacked([self._fresh_rows(self.fresh), self._stored_rows(self.steady)])
         return departures.judged(
-            rows, {load: self.keep(load) for load in loads}, self.identity, current
+            rows,
+            {load: self.keep(load) for load in loads},
+            self.identity,
+            current,
+            set(loads) - set(self.departing),
         )
 
     def _staying(self, loads: Collection[int]) -> exp.Select:
@@ -211,51 +256,31 @@ class Landing:
         )
 
     def _by_key(self) -> ByKey:
-        types = {name: self.columns[name] for name in self.identity.names}
-        dropped = [
-            batch.piece(spelled)
-            for source, spelled in zip(self.sources, self.spellings, strict=True)
-            for batch in source.dropped
-            # Unless the recipe has yet to make the key, or to give it its type.
-            if {spelled.get(name): each.holds for name, each in batch.columns.items()}.items()
-            >= {name: each.holds for name, each in types.items()}.items()
-        ]
         outranking = set(self.past) & self._standings.keys()
+        new = self.fresh - {
+            load for each in self.draft.earlier.sources.values() for load in each.loads
+        }
         return ByKey(
-            self.identity, self._fresh_rows(self.fresh), rows_of(dropped, types), outranking
+            self.identity, self._fresh_rows(self.fresh), self.filtered.fresh(new), outranking
         )
 
     def _by_content(self) -> ByContent:
         known, new = self.loads.known, self.fresh - self.stored.keys()
-        before = self.draft.earlier
-        departing = [
-            load for each in before.sources.values() for load in each.loads if load in self.past
-        ]
         shared = self.stored_names.keys() & {
             name for spelled in self.spellings for name in spelled.values()
         }
         for source, spelled in zip(self.sources, self.spellings, strict=True):
-            for load in (*departing, *new):
-                if (
-                    known[load].source == source.name
-                    and known[load].shaping == source.state.shaping
-                ):
+            for load in (*self.departing, *new):
+                if known[load].source == source.name and known[load].shaping == source.shaping:
                     shared -= {
                         spelled.get(name)
                         for name in source.state.raw.keys() - set(known[load].columns)
                     }
-        for load in departing:
-            source = self._source_of(load)
-            if new and self.keep(load) and known[load].shaping != source.state.shaping:
-                raise SettingError(
-                    f"Both {known[load].name} and the way it is read or cleaned have changed, and "
-                    f"{self.spec.title} has no key, so its kept rows cannot be told from new ones. "
-                    "Build once with the earlier settings, or give it a key.",
-                    "sources",
-                    source.name,
-                )
         names = [name for name in self.columns if name in shared]
-        return ByContent.of(self.draft, self._stored_rows(self.past), self._fresh_rows(new), names)
+        origins = {load: self._source_of(load).name for load in (*self.past, *new)}
+        return ByContent.of(
+            self.draft, self._stored_rows(self.past), self._fresh_rows(new), names, origins
+        )
 
     def _ask(self, left: Counter[int], judged: exp.Select) -> None:
         files, source = self.loads.names(), self._source_of(next(iter(left)))
@@ -263,6 +288,13 @@ class Landing:
         rows = sql.select(sql.aliased(judged, "past")).where(is_shown)
         evidence = shown(self.draft.engine, rows, self.identity.names, list(self.columns), files)
         count = left.total()
+        if (gone := self.loads.known[next(iter(left))].source) != source.name:
+            raise SettingError(
+                f"The {self.spec.title} has {counted(count, 'row')} of the source {gone}, which it "
+                f"no longer lists.{evidence}Put that back, or let them go: build once with keep: "
+                f"false on {gone}, or run build --drop {self.spec.owner}. {UNCHANGED}",
+                *self.spec.keys,
+            )
         if self.identity.key:
             blank = sql.select(sql.aliased(self._fresh_rows(self.fresh), "fresh"), sql.count_rows())
             blanks = self.draft.engine.fetch(

@@ -12,7 +12,7 @@ from orebody.table.expressions import names_in
 from orebody.warehouse.columns import Columns, resolve_columns
 from orebody.warehouse.definition import Cube, Dimension, History, Lookup
 from orebody.warehouse.load.spec import Spec, lookup_table
-from orebody.warehouse.schema import CURRENT, FILE, KEY, RULE, VALID_FROM, VALID_TO, key_to
+from orebody.warehouse.schema import CURRENT, FILE, KEY, RULE, VALID_FROM, VALID_TO, in_utc, key_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,15 @@ def named(
             columns=dict(zip(taken, lookup.columns.values(), strict=True)),
         )
 
+    orders = dict(zip(real(declared.order, "order"), declared.order.values(), strict=True))
+    for name, members in orders.items():
+        if columns[name].type != "text":
+            raise SettingError(
+                f"{quoted(name)} holds no text to put in order.", *spec.keys, "order"
+            )
+        columns[name] = replace(columns[name], order=tuple(dict.fromkeys(members)))
     update: dict[str, Any] = {
+        "order": orders,
         "key": real(declared.key, "key", among=offered),
         "attributes": real(declared.attributes, "attributes"),
         "lookups": lookups,
@@ -89,6 +97,9 @@ def named(
             used: real(names or dimensions[used].key, "dimensions", used)
             for used, names in declared.dimensions.items()
         }
+        update["key"] = list(
+            dict.fromkeys([*update["key"], *(instant_of(name, offered) for name in update["key"])])
+        )
         update["date"] = declared.date and dates(declared.date, "date")
         reserved |= set(map(key_to, declared.dimensions))
     else:
@@ -110,8 +121,14 @@ def named(
     )
 
 
+def instant_of(name: str, columns: Columns) -> str:
+    """The column that tells this one's times apart and orders them, even as clocks go back."""
+    return in_utc(name) if in_utc(name) in columns and columns[name].type == "datetime" else name
+
+
 def _used(dimension: Dimension, columns: Columns) -> set[str]:
     used = {*dimension.levels, dimension.changed_at or "", *dimension.descriptions}
+    used |= {in_utc(dimension.changed_at or ""), *dimension.order}
     for lookup in dimension.lookups.values():
         used |= lookup.on.keys()
     for rule in dimension.rules:

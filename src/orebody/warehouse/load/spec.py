@@ -5,7 +5,7 @@ from typing import Literal
 
 from orebody.core.names import fold
 from orebody.core.words import quoted
-from orebody.warehouse.definition import Cube, Definition, Dimension, Lookup
+from orebody.warehouse.definition import Cube, Definition, Dimension, Lookup, Rule
 from orebody.warehouse.schema import rows_table
 from orebody.warehouse.state import digest_of
 
@@ -56,7 +56,9 @@ def specs_of(definition: Definition) -> list[Spec]:
             table, sources = lookup_table(name, lookup), lookup.source or [name]
             shared = lookups.get(table)
             taken = [*(shared.declared.attributes if shared else ()), *lookup.columns]
-            declared = Dimension(source=sources, key=list(lookup.on.values()), attributes=taken)
+            key = list(lookup.on.values())
+            filled = Rule(column=key, required=True, set_aside=True)
+            declared = Dimension(source=sources, key=key, attributes=taken, rules=[filled])
             keys = shared.keys if shared else (*spec.keys, "lookups", name)
             lookups[table] = Spec(table, sources[0], "lookup", declared, keys)
     return [*lookups.values(), *tables]

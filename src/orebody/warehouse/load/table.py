@@ -13,7 +13,7 @@ from orebody.core.words import counted, listing, quoted
 from orebody.table import sql
 from orebody.table.duck import parquet
 from orebody.warehouse.catalog import StoredFile
-from orebody.warehouse.columns import Columns, engine_types, united
+from orebody.warehouse.columns import Columns, engine_types, successors, united
 from orebody.warehouse.definition import Cube, Definition, Dimension
 from orebody.warehouse.draft import Draft
 from orebody.warehouse.extract.extraction import Extraction, Loads
@@ -22,7 +22,7 @@ from orebody.warehouse.load.derivation import Derivation
 from orebody.warehouse.load.evidence import UNCHANGED, shown
 from orebody.warehouse.load.keys import Identity
 from orebody.warehouse.load.landing import Landing
-from orebody.warehouse.load.naming import named, spellings_of
+from orebody.warehouse.load.naming import instant_of, named, spellings_of
 from orebody.warehouse.load.rules import KEY_IS_UNIQUE, checks_of
 from orebody.warehouse.load.spec import Spec
 from orebody.warehouse.schema import FILE, LOAD, RULE, set_aside_of
@@ -56,6 +56,17 @@ class TableLoad:
     _purged: Counter[int] = field(default_factory=Counter)
 
     def run(self) -> Loaded:
+        try:
+            return self._run()
+        except InputError as error:
+            if self.earlier.kept and str(error).startswith("Conversion Error"):
+                raise InputError(
+                    f"A kept row of {self.spec.title} does not fit the kind that its column now "
+                    f"has. Give that column kind: category on its source. {error}"
+                ) from None
+            raise
+
+    def _run(self) -> Loaded:
         landing = self._landing()
         counts = landing.settle()
         own = landing.columns if counts.keys() - landing.fresh else self._named.own
@@ -96,9 +107,18 @@ class TableLoad:
                 lacking = found.own.keys() - table.keys()
                 where = f"another source of {self.spec.title} has"
                 source.require_present(lacking, f"The source {source.name}", where)
-        stored_names = self._stored_names(found.own)
+        stored_names = {
+            now: then
+            for now, then in successors(self.earlier.columns, found.own).items()
+            if not find(now, found.looked_up)
+        }
+        renamed = {then: now for now, then in stored_names.items()}
+        self._horizons = {
+            renamed.get(name, name): day for name, day in self.earlier.horizons.items()
+        }
         declared = found.declared
         dated_by = declared.changed_at if isinstance(declared, Dimension) else None
+        dated_by = dated_by and instant_of(dated_by, found.own)
         return Landing(
             self.draft,
             self.spec,
@@ -111,18 +131,6 @@ class TableLoad:
             stored_names,
         )
 
-    def _stored_names(self, own: Columns) -> dict[str, str]:
-        """Each stored column's name now, and then. A source's `rename` applies to kept rows too."""
-        renames = {
-            old: new for each in self.sources for old, new in each.source.get("rename", {}).items()
-        }
-        names: dict[str, str] = {}
-        for name in sorted(self.earlier.columns, key=lambda name: name not in own):
-            now = find(name, own) or find(renames.get(find(name, renames) or "", ""), own) or name
-            if not find(now, self._named.looked_up):
-                names.setdefault(now, name)
-        return names
-
     def _wide_enough(self, own: Columns, stored_names: Mapping[str, str]) -> Columns:
         columns = dict(own)
         for name, stored in stored_names.items():
@@ -130,7 +138,10 @@ class TableLoad:
             if new is None:
                 columns[name] = old  # kept rows may still have it
             elif new.is_blank or old.is_blank or new.holds == old.holds or new.type == "text":
-                columns[name] = replace(old.widened(new), lineage=new.lineage)
+                wide = old.widened(new)
+                columns[name] = replace(
+                    wide, lineage=new.lineage, order=tuple(dict.fromkeys([*new.order, *wide.order]))
+                )
             elif self.earlier.kept and new.holds == "numbers":  # whose decimals are not known
                 columns[name] = replace(new, type="number", places=None)
             elif not self.earlier.kept:
@@ -206,10 +217,12 @@ class TableLoad:
         return Segment(dict(sorted((loaded + aside).items())), good.path, bad.path if bad else None)
 
     def _is_too_old(self) -> sql.Node | None:
-        declared = self._derivation.declared
-        if not (self.earlier.horizon and isinstance(declared, Cube) and declared.date):
-            return None
-        return segments.is_before(declared.date, self.earlier.horizon)
+        columns = self._derivation.own | self._derivation.looked_up
+        dated = [
+            name for name in self._horizons if name in columns and columns[name].holds == "dates"
+        ]
+        tests = [segments.is_before(name, self._horizons[name]) for name in dated]
+        return sql.any_of(tests) if tests else None
 
     def _require_rules(self) -> None:
         """Every row that breaks a rule has been set aside. Most rules do not allow that."""
@@ -242,6 +255,8 @@ class TableLoad:
             )
             raise InputError(f"{''.join(told)}Correct the source, or {way}. {UNCHANGED}")
         for text, rows in sorted(broken.items()):
+            if self.spec.role == "lookup":  # a row with a blank key can match nothing
+                continue
             where = f" They are in the table {set_aside_of(self.spec.owner)}."
             self.draft.notes.append(
                 f"{counted(rows, 'row')} of {self.spec.owner} set aside by the rule that "
@@ -284,6 +299,9 @@ class TableLoad:
             settings=self.spec.settings(self.definition),
             derivation=recipe,
             columns=own,
+            filtered=(filtered := landing.store_filtered()),
+            filtered_by=landing.identity.names if filtered else [],
+            horizons=self._horizons,
             segments=kept,
             overruled=sorted(overruled & set(landing.current)),
             kept=still_kept,
