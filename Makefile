@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint soak bench docs constraints clean
+.PHONY: demo test lint soak soak-cube bench docs constraints clean
 
 demo: .venv/.base
 	$(BIN)/orebody demo $(ARGS)
@@ -19,6 +19,9 @@ lint: .venv/.dev
 
 soak: .venv/.dev
 	$(BIN)/python -m tests.warehouse.crashes --kills 200 $(ARGS)
+
+soak-cube: .venv/.dev
+	$(BIN)/python -m tests.cube.random_stars --queries 20000 $(ARGS)
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,6 +1,7 @@
-"""The demo at 10M lines: its build and its queries, against DuckDB on its own."""
+"""The demo at 10M lines: its builds and its queries, against DuckDB on its own."""
 
 import os
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -13,37 +14,52 @@ from orebody.project.demo.demo import write_project
 from orebody.warehouse.catalog import Catalog
 
 LINES = int(os.environ.get("OREBODY_BENCH_LINES", 10_000_000))
+MONTH, QUARTER = "date_trunc('month', sold_at)", "date_trunc('quarter', sold_at)"
+# Each has its options, and the same by hand: what to group by, the measure, and a filter.
 QUERIES = {
     "revenue by category and year": (
         {"measure": "revenue", "rows": "category", "columns": "year"},
-        "SELECT category, year(sold_at), sum(revenue) FROM sales "
-        "JOIN product ON _product_key = product._key GROUP BY ALL",
+        ("category, year(sold_at)", "sum(revenue)", "true"),
+    ),
+    "profit by month in one country": (
+        {"measure": "profit", "rows": "month", "where": "country=UK"},
+        (MONTH, "sum(profit)", "country = 'UK'"),
+    ),
+    "margin by city and channel, with totals": (
+        {"measure": "margin", "rows": "city", "columns": "channel", "totals": True},
+        ("city, channel", "sum(profit) / sum(revenue)", "true"),
+    ),
+    "units by product and quarter in flagships": (
+        {
+            "measure": "units",
+            "rows": "product_name",
+            "columns": "quarter",
+            "where": "store_type=Flagship",
+        },
+        (f"product_name, {QUARTER}", "sum(quantity)", "store_type = 'Flagship'"),
+    ),
+    "revenue by loyalty card and region": (
+        {"measure": "revenue", "rows": ["loyalty_card", "region"]},
+        ("loyalty_card, region", "sum(revenue)", "true"),
     ),
     "orders by month in one country": (
         {"measure": "orders", "rows": "month", "where": "country=UK"},
-        "SELECT date_trunc('month', sold_at), count(DISTINCT order_id) FROM sales "
-        "JOIN store ON _store_key = store._key WHERE country = 'UK' GROUP BY ALL",
+        (MONTH, "count(DISTINCT order_id)", "country = 'UK'"),
+    ),
+    "median price by week": (
+        {"measure": "median:price", "rows": "week"},
+        ("date_trunc('week', sold_at)", "median(price::double)", "true"),
+    ),
+    "revenue by age of customer": (
+        {"measure": "revenue", "rows": "age"},
+        ("age", "sum(revenue)", "true"),
     ),
 }
-
-
-def _one_percent(project):
-    lines = pl.read_csv(min(project.folder.glob("data/sales-*.csv")), n_rows=LINES // 100)
-    times = []
-    for number in (1, 2, 3):
-        new = lines.with_columns(pl.col("order_id") + number * LINES)
-        new.write_csv(project.folder / f"data/sales-209{number}.csv")
-        seconds, built = timed(project.build, runs=1, warm=False)
-        assert built.metrics["loaded"] == lines.height
-        times.append(seconds)
-    return sorted(times)[1]
-
-
-def _attach(peer, project):
-    """Gives the peer the warehouse's own files."""
-    snapshot = Catalog(project.folder / ".orebody").latest()
-    for table in snapshot.schema.tables:
-        peer.read_parquet(list(map(str, snapshot.paths(table)))).create_view(table)
+_JOINED_FOR = {
+    "product": ("category", "product_name"),
+    "store": ("country", "city", "region", "store_type"),
+    "customer": ("loyalty_card", "age"),
+}
 
 
 def races():
@@ -60,15 +76,75 @@ def races():
         yield Race(
             "build after a new file of 1%", _one_percent(project), "our full build", seconds, 10
         )
+        yield from query_races(project, peer)
 
-        _attach(peer, project)
-        for job, (options, by_hand) in QUERIES.items():
-            seconds, ours = timed(
-                lambda options=options: project.cube("sales").pivot(**options).tables["cells"],
-                runs=9,
+
+def _one_percent(project):
+    lines = pl.read_csv(min(project.folder.glob("data/sales-*.csv")), n_rows=LINES // 100)
+    times = []
+    for number in (1, 2, 3):
+        new = lines.with_columns(pl.col("order_id") + number * LINES)
+        new.write_csv(project.folder / f"data/sales-209{number}.csv")
+        seconds, built = timed(project.build, runs=1, warm=False)
+        assert built.metrics["loaded"] == lines.height
+        times.append(seconds)
+    return statistics.median(times)
+
+
+def query_races(project, peer):
+    """The aggregates are those that the first build picked, before any query was asked."""
+    snapshot = Catalog(project.folder / ".orebody").latest()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        duckdb.connect(Path(folder, "star.duckdb")) as native,
+    ):
+        native.execute("SET enable_progress_bar = false")
+        for table in snapshot.schema.tables:
+            paths = list(map(str, snapshot.paths(table)))
+            peer.read_parquet(paths).create_view(table)
+            native.read_parquet(paths).create(table)
+        native.execute("CHECKPOINT")
+        for job, (options, parts) in QUERIES.items():
+            by_hand = _star_sql(*parts, options.get("totals"))
+            is_covered = project.cube("sales").pivot(**options).metrics["answered_from"] != "facts"
+            if is_covered:
+                yield _race(
+                    f"{job}, from an aggregate",
+                    project,
+                    options,
+                    native,
+                    by_hand,
+                    "native DuckDB",
+                    20,
+                )
+            yield _race(
+                job,
+                project,
+                options | {"aggregates": False},
+                peer,
+                by_hand,
+                "SQL on our Parquet",
+                0.8,
             )
-            peer_seconds, theirs = timed(
-                lambda by_hand=by_hand: peer.sql(by_hand).fetchall(), runs=9
-            )
-            assert sorted(ours[options["measure"]]) == sorted(float(row[-1]) for row in theirs)
-            yield Race(job, seconds, "SQL by hand", peer_seconds, 0.8)
+
+
+def _star_sql(levels, measure, where, totals):
+    joins = [
+        f"JOIN {name} ON _{name}_key = {name}._key"
+        for name, columns in _JOINED_FOR.items()
+        if any(column in levels + where for column in columns)
+    ]
+    groups = f"CUBE ({levels})" if totals else "ALL"
+    return (
+        f"SELECT {levels}, {measure} FROM sales {' '.join(joins)} WHERE {where} GROUP BY {groups}"
+    )
+
+
+def _race(job, project, options, peer, by_hand, peer_name, target):
+    def ours():
+        return project.cube("sales").pivot(**options, cache=False).tables["cells"]
+
+    seconds, cells = timed(ours, runs=9)
+    peer_seconds, theirs = timed(lambda: peer.sql(by_hand).fetchall(), runs=9)
+    assert sorted(cells[options["measure"]]) == sorted(float(row[-1]) for row in theirs)
+    return Race(job, seconds, peer_name, peer_seconds, target)

@@ -9,7 +9,7 @@ from functools import cache
 PERIODS = ("month", "quarter", "year")  # finest first
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 FROM_ZERO = {"revenue", "units", "lines", "buyers", "regions", "web", "weight", "target"}
-ALL_DAYS = [date(2021, 1, 1) + timedelta(at) for at in range(365 * 7)]
+ALL_DAYS = [date(2022, 1, 1) + timedelta(at) for at in range(365 * 5)]
 
 
 @cache
@@ -18,6 +18,11 @@ def periods_of(day):
         return dict.fromkeys(("day", *PERIODS))
     quarter = f"{day.year}-Q{(day.month + 2) // 3}"
     return {"day": str(day), "month": f"{day:%Y-%m}", "quarter": quarter, "year": str(day.year)}
+
+
+@cache
+def days_of(grain, period):
+    return [day for day in ALL_DAYS if periods_of(day)[grain] == period]
 
 
 def member(row, level):
@@ -78,6 +83,7 @@ def measure(name, facts):
     }[name]()
 
 
+@cache
 def months_back(day, months):
     """The days that answer to this one. A month's last day also stands for any later ones."""
     year, month = divmod(day.year * 12 + day.month - 1 - months, 12)
@@ -105,6 +111,11 @@ class Cube:
         days = [fact["sold"] for fact in self.facts if fact["sold"]]
         self.first, self.last = min(days, default=None), max(days, default=None)
         self.allowed = [day for day in ALL_DAYS if passes(periods_of(day), self.date_filters)]
+
+        self.undated = [fact for fact in self.facts if passes(fact, self.other_filters)]
+        self._days = cache(
+            lambda when: [day for day in self.allowed if set(when) <= periods_of(day).items()]
+        )
 
     def within(self, cell, rows=None):
         return [
@@ -148,10 +159,11 @@ class Cube:
     def _over_time(self, kind, name, cell):
         when = {level: cell[level] for level in PERIODS if level in cell}
         grain = next(iter(when), None)
-        days = [day for day in self.allowed if when.items() <= periods_of(day).items()]
+        days = self._days(tuple(when.items()))
         own = [day for day in days if day <= self.last]
-        rest = [fact for fact in self.facts if passes(fact, self.other_filters)]
-        rest = self.within({level: cell[level] for level in cell if level not in when}, rest)
+        rest = self.within(
+            {level: cell[level] for level in cell if level not in when}, self.undated
+        )
 
         def on(days):
             return measure(name, [fact for fact in rest if fact["sold"] in days])
@@ -159,13 +171,13 @@ class Cube:
         if not own:
             return None
         if kind == "ytd":
-            return on({day for day in ALL_DAYS if day.year == own[-1].year and day <= own[-1]})
+            return on({day for day in days_of("year", str(own[-1].year)) if day <= own[-1]})
         if kind == "running":
             return on({day for day in self.allowed if day <= own[-1]})
         if kind == "moving3":
             if not grain or days[-1] > self.last:
                 return None
-            whole = [day for day in ALL_DAYS if periods_of(day)[grain] == when[grain]]
+            whole = days_of(grain, when[grain])
             spans = [
                 set().union(*(months_back(day, back * MONTHS_IN[grain]) for day in whole))
                 for back in range(3)

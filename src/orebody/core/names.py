@@ -4,11 +4,13 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from orebody.core.errors import InputError
 from orebody.core.words import listing, quoted
 
 
+@lru_cache(10_000)
 def fold(name: str) -> str:
     """The name without its letter case and word separators: `Order ID` and `order_id` agree."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())

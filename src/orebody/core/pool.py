@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from itertools import count, islice, pairwise
@@ -83,6 +84,27 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
             was_waiting = coming.cancel()
             wait([] if was_waiting else [coming])
         ready = fetch() if was_waiting else coming.result()
+
+
+@contextmanager
+def one_behind() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Yields a way to hand work to the pool, one piece at a time, while the caller goes on."""
+    pending: list[tuple[Future[object], Callable[[], object]]] = []
+
+    def finish() -> None:
+        while pending:
+            future, work = pending.pop()
+            work() if future.cancel() else future.result()
+
+    def hand_over(work: Callable[[], object]) -> None:
+        finish()
+        pending.append((_executor().submit(copy_context().run, work), work))
+
+    try:
+        yield hand_over
+        finish()
+    finally:
+        wait([future for future, _ in pending if not future.cancel()])
 
 
 def spans(size: int, smallest: int = 50_000) -> list[tuple[int, int]]:

@@ -86,19 +86,25 @@ def after_cancel(tidy: Callable[[], object]) -> None:
 
 
 @contextmanager
-def time_limit(seconds: float | None, error: Callable[[], Exception]) -> Iterator[None]:
-    """Stops the block after so long, and raises that error."""
-    if seconds is None:
-        yield
-        return
+def time_limit(
+    seconds: float | None, error: Callable[[], Exception]
+) -> Iterator[Callable[[], None]]:
+    """Stops the block after so long, and raises that error.
+
+    The clock starts when the block calls what is yielded, so short work need not pay for it.
+    """
     outer = _current.get() or Job()
     job = Job(outer.steps)
-    alarm = threading.Timer(seconds, job.cancel)
+    alarm = threading.Timer(seconds or 0, job.cancel)
     alarm.daemon = True
-    alarm.start()
+
+    def start() -> None:
+        if seconds and not alarm.ident:
+            alarm.start()
+
     try:
         with on_cancel(job.cancel), job.running():
-            yield
+            yield start
     except CancelledError:
         if outer.cancelled:
             raise

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from orebody.core.errors import LimitError
@@ -13,7 +14,7 @@ from orebody.core.words import exact, label, listing
 from orebody.cube.choosing import Chosen, choose_rows, sort_values, without_hidden
 from orebody.cube.evaluate import Asked, Budget, Run, Scope
 from orebody.cube.levels import Levels
-from orebody.cube.plan import ROLLED_UP, Plan, make_plan
+from orebody.cube.plan import Plan, make_plan
 from orebody.cube.question import Question
 from orebody.cube.sql import GROUPING, IS_OTHER, key_name
 from orebody.cube.star import Star
@@ -37,18 +38,12 @@ class Cells:
     notes: Sequence[str]
 
     def table(self) -> pl.DataFrame:
-        plan = self.plan
-        summed = [
-            [level.name for at, level in enumerate(plan.levels) if not grouping >> at & 1]
-            for grouping in plan.groupings
-        ]
-        lists = pl.Series(ROLLED_UP, summed, pl.List(pl.String))
-        if len(summed) == 1:
+        plan, lists = self.plan, self.plan.rolled_up
+        if len(lists) == 1:
             return self.values.hstack([lists.new_from_index(0, self.values.height)])
-        places = self.groupings.replace_strict(
-            plan.groupings, range(len(summed)), return_dtype=pl.UInt32
-        )
-        return self.values.hstack([lists.gather(places)])
+        order = np.argsort(plan.groupings)
+        places = np.searchsorted(plan.groupings, self.groupings.to_numpy(), sorter=order)
+        return self.values.hstack([lists[order[places]]])
 
     def is_summed(self, cell: int, level: Field) -> bool:
         return not self.groupings[cell] >> self.plan.levels.index(level) & 1
@@ -75,9 +70,12 @@ def answer(star: Star, question: Question, budget: Budget | None = None) -> Cell
     key = question, today, budget.aggregates
     cells: Cells | None = star.answers.get(key) if budget.cache else None
     if cells is None or cells.values.height > budget.cells:
-        with step("Adding up"), time_limit(budget.seconds, lambda: _too_slow(question, budget)):
-            plan = star.plans.get(key) or star.plans.put(key, make_plan(star, question))
-            cells = _answer(Run(plan, budget))
+        limit = time_limit(budget.seconds, lambda: _too_slow(question, budget))
+        with step("Adding up"), limit as start_clock:
+            if not (plan := star.plans.get(key)):
+                start_clock()
+                plan = star.plans.put(key, make_plan(star, question))
+            cells = _answer(Run(plan, budget, start_clock))
         star.answers.put(key, cells, cells.values.height * cells.values.width)
     return cells
 
@@ -106,7 +104,7 @@ def _answer(run: Run) -> Cells:
         for depth, levels in enumerate(steps):
             first = plan.levels.index(levels[0])
             if len(plan.groupings) > 1:
-                side.append(groupings & (1 << first) == 0)
+                side.append(pl.Series(groupings.to_numpy() & (1 << first) == 0))
             if steps is plan.down:
                 side += [is_other] if is_other is not None and depth == len(steps) - 1 else []
                 side += places[depth : depth + 1]
@@ -145,12 +143,15 @@ def _own_order(level: Field, members: pl.Series) -> list[pl.Series]:
     """What sorts members in their own order, with the blank one last."""
     if level.type != "text" or level.grain or members.dtype != pl.String:
         return [members]
-    distinct = members.unique().drop_nulls()
-    first = distinct.head(25).to_list()
-    if order := level.order or (len(first) < 25 and natural_order(first, fewest=2)):
-        return [members.cast(pl.Enum(order), strict=False), members]
-    if all(each.isdigit() for each in first) and distinct.str.contains(r"^[0-9]{1,18}$").all():
+    if level.order:
+        return [members.cast(pl.Enum(level.order), strict=False), members]
+    # A few members usually show that the rest need no look.
+    first = [each for each in members.head(8).to_list() if each is not None]
+    if all(each.isdigit() for each in first) and members.str.contains(r"^[0-9]{1,18}$").all():
         return [members.cast(pl.Int64), members]  # 9 before 10; then 007, 7
+    if natural_order(first, fewest=0) is not None:
+        order = natural_order(members.unique().drop_nulls().head(25).to_list(), fewest=2)
+        return [members.cast(pl.Enum(order))] if order else [members]
     return [members]
 
 

@@ -1,7 +1,7 @@
 """The values of terms, for the cells of a plan. Each comes from the facts of its own cube."""
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
@@ -11,6 +11,7 @@ from orebody.core.errors import InputError, LimitError
 from orebody.core.words import listing, quoted
 from orebody.cube import comparisons
 from orebody.cube.across import conformed, cuts_periods, is_too_fine
+from orebody.cube.aggregates.arrays import Arrays
 from orebody.cube.aggregates.matching import Choice, choose
 from orebody.cube.periods import Move, Periods
 from orebody.cube.plan import Grouping, Plan
@@ -28,6 +29,7 @@ from orebody.cube.star import Star
 from orebody.cube.terms import Comparison, Formula, Leaf, Term, filled_in
 from orebody.table import sql
 from orebody.table.conditions import Filter
+from orebody.table.duck import to_text
 from orebody.table.fields import Field
 
 MOST_CELLS = 5_000_000
@@ -48,7 +50,14 @@ class Budget:
 class Asked:
     request: Request
     choice: Choice
-    query: sql.Node
+
+    @cached_property
+    def query(self) -> sql.Node:
+        return request_query(self.request, self.choice.aggregate)
+
+    @cached_property
+    def text(self) -> str:
+        return to_text(self.query)
 
 
 @dataclass(eq=False)
@@ -57,6 +66,7 @@ class Run:
 
     plan: Plan
     budget: Budget
+    start_clock: Callable[[], None]
     asked: list[Asked] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     periods: dict[object, Periods] = field(default_factory=dict)
@@ -65,16 +75,24 @@ class Run:
     def spans_cubes(self) -> bool:
         return len({leaf.star for term in self.plan.terms for leaf in term.leaves()}) > 1
 
-    def fetch(self, request: Request) -> pl.DataFrame:
-        star, choice = request.star, choose(request, self.budget.aggregates)
-        query = request_query(request, choice.aggregate)
-        self.asked.append(Asked(request, choice, query))
-        engine = star.engine_for(request.reads)
-        if choice.aggregate:
-            engine.require(choice.aggregate.table)
+    def ask(self, request: Request) -> Asked:
+        return Asked(request, choose(request, self.budget.aggregates))
+
+    def fetch(self, asked: Asked) -> pl.DataFrame:
+        self.asked.append(asked)
+        request, aggregate = asked.request, asked.choice.aggregate
+        engine = request.star.engine if aggregate else request.star.engine_for(request.reads)
+        if aggregate:
+            engine.require(aggregate.table)
         for name, frame in request.side_tables.items():
             engine = engine.with_frame(name, frame)
-        return self.within_budget(engine.fetch(query, most_rows=self.budget.cells + 1))
+        if request.star.log and asked.choice.shape is not None:
+            request.star.log.note(request.star.facts, asked.choice.shape)
+        found = Arrays(request, aggregate).answer() if aggregate else None
+        if found is None:
+            self.start_clock()
+            found = engine.fetch(asked.text, most_rows=self.budget.cells + 1)
+        return self.within_budget(found)
 
     def within_budget(self, cells: pl.DataFrame) -> pl.DataFrame:
         if cells.height > self.budget.cells:
@@ -100,7 +118,7 @@ class Scope:
     def plan(self) -> Plan:
         return self.run.plan
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         """The columns that name a cell."""
         names = [*map(key_name, range(len(self.plan.levels))), GROUPING]
@@ -137,29 +155,39 @@ class Scope:
         return parts.select(self.keys).hstack(found)
 
     def _leaves(self, leaves: Mapping[str, Leaf]) -> pl.DataFrame:
-        frames = [self._with_keys(self.run.fetch(each), each) for each in self._requests(leaves)]
+        frames = [
+            self._with_keys(self.run.fetch(each), each.request) for each in self._asked(leaves)
+        ]
         if not frames:
             nothing = pl.DataFrame(schema=dict.fromkeys(leaves, pl.Float64))
             return nothing.with_columns(pl.lit(None).alias(name) for name in self.keys)
         return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
 
+    def _asked(self, leaves: Mapping[str, Leaf]) -> list[Asked]:
+        """A plan remembers its SQL, unless that depends on what other queries have found."""
+        run, key = self.run, (*leaves.items(), *self.groupings, self.run.budget.aggregates)
+        if (
+            self.kept
+            or self.moves
+            or run.spans_cubes
+            or any(each.star is not self.plan.star for each in leaves.values())
+        ):
+            return list(map(run.ask, self._requests(leaves)))
+        if key not in self.plan.compiled:
+            self.plan.compiled[key] = list(map(run.ask, self._requests(leaves)))
+        asked: list[Asked] = self.plan.compiled[key]
+        return asked
+
     def _with_keys(self, found: pl.DataFrame, request: Request) -> pl.DataFrame:
-        held = set(found.columns)
-        lacking = {name: None for name in self.keys if name not in held}
-        added = [
-            pl.lit(request.groupings[0], pl.Int64).alias(name)
-            if name == GROUPING
-            else pl.lit(None).alias(name)
-            for name in lacking
-        ]
-        found = found.with_columns(added) if added else found
-        if GROUPING in held:
-            found = found.cast({GROUPING: pl.Int64})
-        return (
-            found.with_columns(pl.col(IS_OTHER).cast(pl.Boolean).fill_null(False))
-            if self.kept
-            else found
-        )
+        columns = {each.name: each for each in found}
+        for name in self.keys:
+            if name not in columns:
+                value = request.groupings[0] if name == GROUPING else None
+                columns[name] = pl.Series(name, [value]).new_from_index(0, found.height)
+        columns[GROUPING] = columns[GROUPING].cast(pl.Int64)
+        if self.kept:
+            columns[IS_OTHER] = columns[IS_OTHER].cast(pl.Boolean).fill_null(False)
+        return pl.DataFrame(list(columns.values()))
 
     def _requests(self, leaves: Mapping[str, Leaf]) -> Iterator[Request]:
         star, plan = next(iter(leaves.values())).star, self.plan

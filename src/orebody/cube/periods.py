@@ -39,7 +39,7 @@ class Move:
 
 @dataclass(frozen=True)
 class _Cell:
-    keys: tuple[date, ...]
+    keys: tuple[object, ...]
     spans: tuple[Span, ...]
     is_whole: bool = True  # unless the facts end within it
     offset: int = 0
@@ -76,11 +76,11 @@ class Periods:
             raise LimitError(
                 "That comparison has too many periods. Use wider ones, or add --where."
             )
-        schema = dict.fromkeys(map(key_name, self.levels), pl.Date()) | {
-            OFFSET: pl.Int32(),
-            START: pl.Date(),
-            END: pl.Date(),
+        schema: dict[str, Any] = {
+            key_name(at): pl.Int64 if str(level.grain).endswith("year") else pl.Date
+            for at, level in self.levels.items()
         }
+        schema |= {OFFSET: pl.Int32, START: pl.Date, END: pl.Date}
         frame = pl.DataFrame(rows, schema, orient="row")
         if not any(move.kind == "moving" for move in moves):
             frame = frame.drop(OFFSET)
@@ -124,7 +124,7 @@ class Periods:
         run = (pl.col(START).diff() != timedelta(1)).fill_null(True).cum_sum()
         names, ends = found.columns[1:], (pl.min(START), (pl.max(START) + timedelta(1)).alias(END))
         allowed = found.group_by(run.alias("run"), maintain_order=True).agg(ends).drop("run").rows()
-        spans: dict[tuple[date, ...], list[Span]] = {}
+        spans: dict[tuple[object, ...], list[Span]] = {}
         runs = found.group_by(*names, run.alias("run"), maintain_order=True).agg(ends).drop("run")
         for *members, start, end in runs.iter_rows():
             spans.setdefault(tuple(members), []).append((start, end))

@@ -1,10 +1,13 @@
 """From names to a plan: which levels, which terms, which totals. It holds no SQL text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from itertools import product
+from typing import Any
+
+import polars as pl
 
 from orebody.core.errors import InputError, LimitError
 from orebody.core.names import distinct_names, find
@@ -39,6 +42,7 @@ class Plan:
     having: list[tuple[Term, Condition]]
     today: date
     notes: list[str]
+    compiled: dict[object, Any] = field(default_factory=dict)  # its requests, once they are made
 
     @cached_property
     def rows(self) -> list[Field]:
@@ -69,6 +73,12 @@ class Plan:
             return [self.grouping(steps)]
         down, across = (range(len(axis), -1, -1) for axis in (self.down, self.across))
         return [self.grouping(self.down[:r] + self.across[:c]) for r in down for c in across]
+
+    @cached_property
+    def rolled_up(self) -> pl.Series:
+        """For each grouping, the levels that it sums over."""
+        summed = [[level.name for level in self.levels_in(~each)] for each in self.groupings]
+        return pl.Series(ROLLED_UP, summed, pl.List(pl.String))
 
     def finest_step(self, grouping: Grouping) -> Grouping:
         """What a cell differs from its siblings in: its last level down, or else across."""

@@ -128,7 +128,10 @@ class Query:
     def bin(self, column: str, edges: Iterable[float] = (), width: float | None = None) -> "Query":
         """Adds the level `COLUMN.bin`, cut at these edges or at each multiple of a width."""
         return self.asking(
-            bins=(*self.question.bins, Bins(column, tuple(map(float, edges)), width))
+            bins=(
+                *self.question.bins,
+                Bins(column, tuple(map(float, edges)), width and float(width)),
+            )
         )
 
     def what_if(

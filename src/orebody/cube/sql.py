@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 from sqlglot import exp
@@ -54,7 +55,7 @@ class Request:
     def __post_init__(self) -> None:
         self.calls.update((call.text, call) for leaf in self.leaves.values() for call in leaf.calls)
 
-    @property
+    @cached_property
     def keys(self) -> dict[str, Field]:
         """What its facts are first told apart by."""
         windowed = self.windows.frame.columns if self.windows else ()

@@ -43,6 +43,7 @@ class Star:
     log: QueryLog | None = None
     answers: Memory = field(default_factory=lambda: Memory(1000, _REMEMBERED_CELLS), repr=False)
     plans: Memory = field(default_factory=lambda: Memory(1000), repr=False)
+    arrays: Memory = field(default_factory=lambda: Memory(1000, _REMEMBERED_CELLS), repr=False)
     _lookups: Memory = field(default_factory=lambda: Memory(10_000), repr=False)
     _qualifiers: dict[tuple[str, str], list[Field]] = field(default_factory=dict, repr=False)
 

@@ -46,7 +46,7 @@ class Project:
         self._home = self.folder.resolve()  # the process may change its folder later
         self._catalog = Catalog(self._home / WAREHOUSE)
         self._log = QueryLog(self._catalog.folder)
-        self._opened: tuple[int | None, dict[str, Star]] = None, {}
+        self._opened: tuple[object, int, dict[str, Star]] = None, 0, {}
 
     def __repr__(self) -> str:
         return f"Project({str(self.folder)!r})"
@@ -179,7 +179,7 @@ class Project:
         from orebody.project.upkeep.purge import plan_purge
 
         self._snapshot()
-        self._opened = None, {}
+        self._opened = None, 0, {}
         gc.collect()  # so that queries which nothing refers to let go of their snapshots
         return plan_purge(self._catalog, keep_last, older_than, facts_older_than, _names(cube))
 
@@ -231,13 +231,14 @@ class Project:
         return latest if as_of is None else snapshot_as_of(self._catalog, latest, as_of)
 
     def _stars(self, as_of: AsOf | None) -> dict[str, Star]:
-        number, stars = self._opened
-        if as_of is None and number is not None and number == self._catalog.latest_id():
-            return stars
-        snapshot = self._snapshot(as_of)
-        stars = stars_of(snapshot.schema, engine_of(snapshot), self._log)
-        if as_of is None:
-            self._opened = snapshot.id, stars
+        if as_of is not None:
+            snapshot = self._snapshot(as_of)
+            return stars_of(snapshot.schema, engine_of(snapshot), self._log)
+        (seen, number, stars), stamp = self._opened, self._catalog.stamp()
+        if stamp != seen and (not stars or number != self._catalog.latest_id()):
+            snapshot = self._snapshot()
+            number, stars = snapshot.id, stars_of(snapshot.schema, engine_of(snapshot), self._log)
+        self._opened = stamp, number, stars
         return stars
 
 

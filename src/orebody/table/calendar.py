@@ -17,28 +17,37 @@ Grain = Literal["year", "quarter", "month", "week", "day", "fiscal_year", "fisca
 GRAINS: tuple[Grain, ...] = ("year", "quarter", "month", "week", "day")
 FISCAL_GRAINS: tuple[Grain, ...] = ("fiscal_year", "fiscal_quarter")
 
-_LABELS = {"year": "%Y", "quarter": "%Y-Q%q", "month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
-_LABELS |= {"fiscal_year": "FY%Y", "fiscal_quarter": "FY%Y-Q%q"}
+_LABELS = {"quarter": "%Y-Q%q", "month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
+_LABELS["fiscal_quarter"] = "FY%Y-Q%q"
 _MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
 _FISCAL_PERIOD = re.compile(r"(?:FY ?)?(\d{4}(?:-?Q[1-4])?)", re.IGNORECASE | re.ASCII)
 _PERIOD = re.compile(r"(\d{4})(?:-?Q([1-4])|-(\d\d)|-?W(\d\d))?", re.IGNORECASE | re.ASCII)
 
 
-def period_start(moment: sql.Node, grain: Grain, shift: int = 0) -> sql.Node:
-    """The first day of the period. Engines agree on this, but not on week numbers or formats."""
+def period_key(moment: sql.Node, grain: Grain, shift: int = 0) -> sql.Node:
+    """What names the period: a year's number, which is quickest to group by, or a first day."""
     if shift:
         moment = exp.Add(
             this=moment, expression=exp.Interval(this=sql.literal(shift), unit=exp.var("MONTH"))
         )
+    return exp.Year(this=moment) if grain.endswith("year") else period_start(moment, grain)
+
+
+def period_start(moment: sql.Node, grain: Grain) -> sql.Node:
+    """The first day of the period. Engines agree on this, but not on week numbers or formats."""
     if grain != "day":
         unit = grain.removeprefix("fiscal_").upper()
         moment = exp.TimestampTrunc(this=moment, unit=exp.var(unit))
     return sql.cast(moment, "date")
 
 
-def period_labels(starts: pl.Series, grain: Grain) -> pl.Series:
+def period_labels(keys: pl.Series, grain: Grain) -> pl.Series:
     """`2025`, `2025-Q1`, `2025-03`, `2025-W01`, `2025-03-30`, `FY2025`. They sort in time order."""
-    return starts.cast(pl.Date).dt.to_string(_LABELS[grain])
+    if grain.endswith("year"):
+        years = keys.cast(pl.String)
+        years = years if (keys.min() or 1000) >= 1000 else years.str.zfill(4)  # type: ignore[operator]
+        return "FY" + years if grain in FISCAL_GRAINS else years
+    return keys.cast(pl.Date).dt.to_string(_LABELS[grain])
 
 
 def fiscal_bounds(label: str, shift: int) -> tuple[date, date] | None:

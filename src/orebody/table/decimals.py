@@ -1,6 +1,7 @@
 """Keeping money exact. Frames hold floats; floats that are really decimals add up as decimals."""
 
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -48,5 +49,8 @@ def as_plain_numbers(values: pl.Series) -> pl.Series:
         return whole if whole.null_count() == values.null_count() else values
     # Through text, which is the one way to the nearest float that every platform agrees on.
     text = values.cast(pl.String)
+    ends: list[Any] = [values.min(), values.max()]
+    if fits_float(max(abs(float(end or 0)) for end in ends), values.dtype.scale):
+        return text.cast(pl.Float64)
     digits = text.str.replace_all(r"[-.]", "").str.strip_chars("0").str.len_bytes()
     return values if (digits > _FLOAT_DIGITS).any() else text.cast(pl.Float64)

@@ -6,7 +6,7 @@ import secrets
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -23,6 +23,8 @@ from orebody.table.values import flattened
 
 MEMORY_LIMIT = "1GB"  # past this DuckDB spills to disk
 MOST_CELLS = 200_000_000  # in the answer to a query that a user wrote
+
+_AS_THEY_ARE = (pl.String, pl.Int64, pl.Float64, pl.Decimal, pl.Boolean, pl.Date)
 
 Relation = pl.DataFrame | Sequence[Path]
 
@@ -74,6 +76,8 @@ def storable(frame: pl.DataFrame) -> pl.DataFrame:
             return values.cast(pl.String).cast(pl.Float64)  # 0.1 stays 0.1
         return values.cast(pl.String) if values.dtype == pl.Time else values
 
+    if all(dtype in _AS_THEY_ARE for dtype in frame.dtypes):
+        return frame
     return frame.with_columns(map(convert, flattened(frame)))
 
 
@@ -99,6 +103,7 @@ class Duck:
         self._frames: dict[str, object] = {}
         self._files: list[str] = []
         self._offered: dict[str, Sequence[Path]] = {}
+        self._idle: list[duckdb.DuckDBPyConnection] = []
         self._loading = threading.Lock()
         for name, relation in (tables or {}).items():
             self.add(name, relation)
@@ -146,17 +151,20 @@ class Duck:
                     cursor.execute(to_text(table))
                 del self._offered[name]
 
-    def fetch(self, query: sql.Node, most_rows: int | None = None) -> pl.DataFrame:
-        text = to_text(query) if most_rows is None else f"{to_text(query)} LIMIT {most_rows:d}"
+    def fetch(self, query: sql.Node | str, most_rows: int | None = None) -> pl.DataFrame:
+        """`query` may be what `to_text` has made of it."""
+        text = query if isinstance(query, str) else to_text(query)
         with self._cursor() as cursor:
-            found: pl.DataFrame = cursor.sql(text).pl()
+            found: pl.DataFrame = cursor.sql(
+                text if most_rows is None else f"{text} LIMIT {most_rows:d}"
+            ).pl()
             return found
 
     def batches(self, query: sql.Node, rows: int = 200_000) -> Iterator[pl.DataFrame]:
         """The query's rows in bounded memory. The first batch is empty, and gives the types."""
         with self._cursor() as cursor:
             reader = cursor.sql(to_text(query)).to_arrow_reader(rows)
-            yield pl.DataFrame(reader.schema.empty_table())
+            yield pl.DataFrame(schema=pl.Schema(reader.schema))
             yield from map(pl.DataFrame, reader)
 
     def write_parquet(self, query: sql.Node, path: Path) -> int:
@@ -188,9 +196,23 @@ class Duck:
             return found
 
     @contextmanager
-    def _cursor(self, user_errors: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
-        with self._connection.cursor() as cursor, on_cancel(cursor.interrupt):
+    def _lent_cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """One that knows no frames and has met no error is used again."""
+        try:
+            cursor = self._idle.pop()
+        except IndexError:
+            cursor = self._connection.cursor()
             cursor.execute("SET enable_progress_bar = false")
+        with ExitStack() as closing:
+            closing.callback(cursor.close)
+            yield cursor
+            if not self._frames:
+                closing.pop_all()
+                self._idle.append(cursor)
+
+    @contextmanager
+    def _cursor(self, user_errors: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._lent_cursor() as cursor, on_cancel(cursor.interrupt):
             for name, frame in self._frames.items():
                 cursor.register(name, frame)
             try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from orebody.table import sql
-from orebody.table.calendar import FISCAL_GRAINS, GRAINS, Grain, period_labels, period_start
+from orebody.table.calendar import FISCAL_GRAINS, GRAINS, Grain, period_key, period_labels
 from orebody.table.decimals import as_plain_numbers
 
 
@@ -40,7 +40,7 @@ class Field:
         if not self.grain:
             return self.stored()
         shift = self.fiscal_shift if self.grain in FISCAL_GRAINS else 0
-        return period_start(self.stored(), self.grain, shift or 0)
+        return period_key(self.stored(), self.grain, shift or 0)
 
     def members(self, keys: pl.Series) -> pl.Series:
         """The keys as users see them."""

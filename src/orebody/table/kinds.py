@@ -103,7 +103,8 @@ def natural_order(members: list[str], fewest: int = 3) -> list[str] | None:
     """The members in the order of a well-known scale, if there are enough and all lie on one."""
     if not fewest <= len(members) <= 24:
         return None
+    folded = set(map(fold, members))
     for ranks in _SCALES:
-        if all(fold(member) in ranks for member in members):
+        if folded <= ranks.keys():
             return sorted(members, key=lambda member: (ranks[fold(member)], member))
     return None

@@ -1,6 +1,7 @@
 """The SQLite catalog. Parquet files never change; one transaction here publishes a set of them."""
 
 import sqlite3
+import time
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -43,6 +44,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _BUSY_SECONDS = 30
+_TICK_NS, _COARSE_TICK_NS = 50_000_000, 2_000_000_000
 
 Stored = TypeVar("Stored")
 
@@ -123,6 +125,17 @@ class Catalog:
 
     def latest_id(self) -> int | None:
         return next((number for (number,) in self._rows("SELECT max(id) FROM snapshot")), None)
+
+    def stamp(self) -> object:
+        """Equal stamps mean that nothing was published in between. Asking costs far more."""
+        try:
+            about = self._path.stat()
+        except OSError:
+            return object()
+        # A file can change again within one tick of its clock, or of a coarse disk's.
+        tick = _COARSE_TICK_NS if about.st_mtime_ns % 1_000_000_000 == 0 else _TICK_NS
+        is_settled = time.time_ns() - about.st_mtime_ns > tick
+        return (about.st_mtime_ns, about.st_ctime_ns, about.st_ino) if is_settled else object()
 
     def history(self) -> list[Entry]:
         """Earliest first."""

@@ -257,10 +257,21 @@ class _Keeper:
             if not any(other != each and each in self.lattice.closed([other]) for other in shape)
         ]
         main = self.star.main_date
-        names = (
-            each.grain
-            if each.grain and main and each.column == main.column
-            else f"{each.column} {each.grain or ''}"
-            for each in sorted(finest, key=lambda each: (not each.grain, str(each)))
+        dates = sorted(
+            f"{each.grain if main and each.column == main.column else each.column}"
+            for each in finest
+            if each.grain
         )
-        return "_".join(words_of(f"{self.name} by {' '.join(names) or 'nothing'}"))
+        others = sorted(
+            {
+                each.column if each.table == self.name else self._short(each)
+                for each in finest
+                if not each.grain
+            }
+        )
+        return "_".join(words_of(f"{self.name} by {' '.join([*dates, *others]) or 'nothing'}"))
+
+    def _short(self, level: Level) -> str:
+        """A dimension's name stands for its finest level, and for several of its attributes."""
+        hierarchy = self.star.dimensions[level.table].hierarchy
+        return level.column if level.column in hierarchy[:-1] else level.table

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from orebody.core.words import counted
 from orebody.cube.sql import Request
@@ -20,6 +21,15 @@ class Choice:
     aggregate: Aggregate | None
     is_allowed: bool = True
 
+    @cached_property
+    def shape(self) -> frozenset[Level] | None:
+        """The levels that an aggregate would need; None if none could serve."""
+        unmerged = [call for call in self.request.calls.values() if not call.can_merge]
+        if not all(call.ignores_repeats for call in unmerged):
+            return None
+        counted = (level_of(level) for call in unmerged for level in call.reads)
+        return frozenset({*needs(self.request), *counted})
+
     def reasons(self) -> Iterator[str]:
         star = self.request.star
         if not self.is_allowed:
@@ -35,11 +45,6 @@ class Choice:
 
 def choose(request: Request, is_allowed: bool) -> Choice:
     star = request.star
-    if star.log and all(call.can_merge or call.ignores_repeats for call in request.calls.values()):
-        unmerged = (
-            level for call in request.calls.values() if not call.can_merge for level in call.reads
-        )
-        star.log.note(star.facts, {*needs(request), *map(level_of, unmerged)})
     fitting = (each for each in star.aggregates if is_allowed and not objection(each, request))
     return Choice(request, next(fitting, None), is_allowed)
 

@@ -20,6 +20,7 @@ from orebody.prepare.cleaning.step import (
     untouched,
 )
 from orebody.table import sql
+from orebody.table.calendar import period_start
 from orebody.table.filter import field_of
 
 
@@ -97,8 +98,11 @@ class RollUp(Step):
                 sql.count_rows() if counts_rows else sql.aggregated(function, rows.expression(text))
             )
         names = distinct_names([*(level.name for level in levels), *measures])
-        picked = map(sql.named, [*(level.key() for level in levels), *aggregates], names)
-        keys = [level.key() for level in levels]
+        keys = [
+            period_start(each.stored(), each.grain) if each.grain else each.stored()
+            for each in levels
+        ]
+        picked = map(sql.named, [*(key.copy() for key in keys), *aggregates], names)
         return (
             exp.select(*picked)
             .from_(sql.table(INPUT))

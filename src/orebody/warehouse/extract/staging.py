@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
 from orebody.core.errors import InputError
 from orebody.core.names import find
+from orebody.core.pool import one_behind
 from orebody.core.words import listing, quoted
 from orebody.table.cells.parsed import first_stranger
 from orebody.table.duck import storable
@@ -51,7 +53,7 @@ def stage(
     batches: dict[BatchKey, Batch] = {}
     instants: dict[str, None] = {}
 
-    def keep(key: BatchKey, batch: pl.DataFrame) -> None:
+    def write(key: BatchKey, batch: pl.DataFrame) -> None:
         if any(name.casefold() == LOAD for name in batch.columns):
             raise InputError(f"The warehouse needs the name {LOAD} for itself. Rename that column.")
         for name in filter(None, (find(each, batch.columns) for each in keys if timezone)):
@@ -64,7 +66,13 @@ def stage(
         batches[key] = Batch.write(_local(batch, timezone or "UTC"), loads[key[0]], path)
 
     sheets = [part.open() for part in parts.values()]
-    outline = scan(sheets, read_options(source), keep, precedent)
+    with one_behind() as hand_over:
+        outline = scan(
+            sheets,
+            read_options(source),
+            lambda *batch: hand_over(partial(write, *batch)),
+            precedent,
+        )
     if moved := [part.name for part in parts.values() if not part.is_unchanged()]:
         raise InputError(f"{listing(moved)} changed while it was read. Build again.")
     ordered = [batches[key] for key in sorted(batches)]
