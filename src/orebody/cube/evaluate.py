@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import polars as pl
+from sqlglot import exp
 
 from orebody.core.errors import InputError, LimitError
 from orebody.core.words import listing, quoted
@@ -127,17 +128,36 @@ class Scope:
 
     def values(self, terms: Mapping[str, Term]) -> pl.DataFrame:
         """The keys, and a column for each term, for every cell in which any has facts."""
+        formulas: dict[str, sql.Node] = {}
         batches: dict[object, dict[str, Leaf]] = {}
         frames = []
-        for name, term in terms.items():
+
+        def place(name: str, term: Term) -> sql.Node:
+            if isinstance(term, Formula):
+                parts = {
+                    part: place(f"{name}_{at}", each)
+                    for at, (part, each) in enumerate(term.parts.items())
+                }
+                return exp.Paren(this=filled_in(term.tree, parts))
             if isinstance(term, Leaf):
                 batches.setdefault(name if term.balance else term.star, {})[name] = term
-            elif isinstance(term, Formula):
-                frames.append(self._formula(term, name))
             else:
                 assert isinstance(term, Comparison)
                 frames.append(comparisons.compare(self, term).rename({comparisons.VALUE: name}))
-        return self.joined([*map(self._leaves, batches.values()), *frames])
+            return sql.column(name)
+
+        for name, term in terms.items():
+            tree = place(name, term)
+            if isinstance(term, Formula):
+                formulas[name] = tree
+        found = self.joined([*map(self._leaves, batches.values()), *frames])
+        if not formulas:
+            return found
+        engine = self.plan.star.engine.with_frame("parts", found.drop(self.keys))
+        worked_out = engine.fetch(
+            sql.select(sql.table("parts"), *map(sql.named, formulas.values(), formulas))
+        )
+        return found.hstack(worked_out).select(*self.keys, *terms)
 
     def joined(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         first, *others = frames
@@ -145,14 +165,6 @@ class Scope:
             first, other = _alike([first, other], self.keys)
             first = first.join(other, on=self.keys, how="full", coalesce=True, nulls_equal=True)
         return self.run.within_budget(first)
-
-    def _formula(self, term: Formula, name: str) -> pl.DataFrame:
-        names = {part: f"part{at}" for at, part in enumerate(term.parts)}
-        parts = self.values({names[part]: each for part, each in term.parts.items()})
-        tree = filled_in(term.tree, {part: sql.column(each) for part, each in names.items()})
-        engine = self.plan.star.engine.with_frame("parts", parts.select(names.values()))
-        found = engine.fetch(sql.select(sql.table("parts"), sql.named(tree, name)))
-        return parts.select(self.keys).hstack(found)
 
     def _leaves(self, leaves: Mapping[str, Leaf]) -> pl.DataFrame:
         frames = [

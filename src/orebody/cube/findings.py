@@ -25,9 +25,7 @@ def findings(cells: Cells, budget: Budget) -> Iterator[str]:
     if cells.plan.question.what_if:
         yield from _effects(cells, budget)
     told = (
-        term
-        for term in cells.plan.terms
-        if _kind(term) != "rank" and not term.name.startswith(("actual:", "effect:"))
+        term for term in cells.plan.terms if _kind(term) != "rank" and not term.is_beside_what_if
     )
     for term in list(told)[:_MOST_TOLD]:
         filled = cells.details.filter(cells.details[term.name].is_not_null())

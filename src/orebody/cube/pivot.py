@@ -133,7 +133,10 @@ def pivot(
 def _cells_result(query: Query, budget: Budget, shows_plan: bool) -> Result:
     cells = answer(query.star, query.question, budget)
     plan = cells.plan
-    title = capitalized(listing(term.title for term in plan.terms))
+    titles = [term.title for term in plan.terms if not term.is_beside_what_if]
+    title = capitalized(
+        "what if: " * bool(query.question.what_if) + listing(titles or [plan.terms[0].title])
+    )
     if plan.levels:
         title += f" by {listing(level.name for level in plan.levels)}"
     drawn = findings.drawn_term(cells)

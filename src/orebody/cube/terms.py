@@ -71,6 +71,10 @@ class Term:
     additive: bool = False  # whether the cells add up to their total
     counts_from_zero: bool = False  # whether a cell with no facts stands for 0
 
+    @property
+    def is_beside_what_if(self) -> bool:
+        return self.name.casefold().startswith(("actual:", "effect:"))
+
     def leaves(self) -> Iterator["Leaf"]:
         raise NotImplementedError
 

@@ -175,11 +175,7 @@ class _Build:
         again: set[int] = set()
         for spec in (spec for spec in self.specs if name in spec.declared.source):
             earlier = self.earlier.get(spec.table)
-            if (
-                self.wishes.full
-                or not earlier
-                or earlier.settings != spec.settings(self.definition)
-            ):
+            if self.wishes.full or not earlier or earlier.settings != spec.settings:
                 return set(self.sources[name].parts)
             # A row that lost to a later file's is back when that one goes.
             for source in (self.sources[each] for each in spec.declared.source):
@@ -195,7 +191,6 @@ class _Build:
     def _load(self, spec: Spec) -> None:
         loaded = TableLoad(
             self.draft,
-            self.definition,
             spec,
             [self.sources[name] for name in spec.declared.source],
             self.loads,

@@ -1,6 +1,5 @@
 """Removing for good: old snapshots, and facts past an age."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +16,7 @@ from orebody.warehouse.draft import Draft
 from orebody.warehouse.load import segments
 from orebody.warehouse.load.followers import follow
 from orebody.warehouse.schema import set_aside_of
-from orebody.warehouse.state import Record, Segment, TableState, Tally
+from orebody.warehouse.state import Record, TableState, Tally
 from orebody.warehouse.tables import StoredTables
 
 
@@ -61,9 +60,7 @@ def _without_old(draft: Draft, table: str, date: str, horizon: datetime) -> Tabl
             kept.append(segment)
             continue
         files: list[StoredFile] = [draft.store(each.where(exp.Not(this=is_old))) for each in rows]
-        counts = sum((Counter(segments.rows_by_load(draft, file)) for file in files), Counter())
-        aside = next((file.path for file in files[1:] if file.rows), None)
-        kept.append(Segment(dict(counts), files[0].path, aside))
+        kept.append(segments.segment_of(draft, files)[0])
         written += files
     kept = [segment for segment in kept if segment.rows] or kept[:1]
     segments.place(draft, table, kept, written)

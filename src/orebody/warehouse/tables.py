@@ -1,6 +1,8 @@
 """A set of stored tables, hidden ones included, with an engine to run queries on their files."""
 
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from orebody.table import sql
 from orebody.table.duck import Duck, parquet
@@ -17,6 +19,11 @@ class StoredTables:
     def table(self, name: str, alias: str = "") -> sql.Node:
         """One of the tables as it stands, to select from."""
         return parquet([self.path(file.path) for file in self.files[name]], alias)
+
+    def counts(self, rows: sql.Node, by: str) -> Counter[Any]:
+        """How many of these rows have each value of a column."""
+        query = sql.select(rows, sql.column(by), sql.count_rows()).group_by(sql.column(by))
+        return Counter(dict(self.engine.fetch(query).iter_rows()))
 
     def rows(self, name: str) -> int:
         return sum(file.rows for file in self.files.get(name, ()))

@@ -14,7 +14,7 @@ from orebody.table.duck import Duck
 from orebody.warehouse.catalog import Catalog, Snapshot
 from orebody.warehouse.definition import Cube, Definition, Rule
 from orebody.warehouse.load.derivation import Derivation
-from orebody.warehouse.load.keys import Identity
+from orebody.warehouse.load.identity import Identity
 from orebody.warehouse.load.naming import named
 from orebody.warehouse.load.rules import checks_of
 from orebody.warehouse.load.spec import Spec, specs_of
@@ -120,10 +120,7 @@ def _rules(stored: StoredTables, spec: Spec, snapshot: Snapshot, state: State) -
     )
     no_rule = sql.named(sql.cast(exp.null(), "text"), RULE)
     own = sql.select(stored.table(spec.table), *map(sql.column, (*found.own, LOAD)), no_rule)
-    by_rule = sql.select(
-        sql.aliased(derivation.rows(own), "rows"), sql.column(RULE), sql.count_rows()
-    )
-    broken = dict(stored.engine.fetch(by_rule.group_by(sql.column(RULE))).iter_rows())
+    broken = stored.counts(sql.aliased(derivation.rows(own), "rows"), RULE)
     for check in checks:
         count = broken.get(check.text)
         yield Verdict(

@@ -23,7 +23,7 @@ from orebody.table import sql
 from orebody.table.duck import Duck
 from orebody.table.writers import writer_of
 from orebody.table.writers.sqlite import write_batches
-from orebody.warehouse.load.keys import Identity
+from orebody.warehouse.load.identity import Identity
 from orebody.warehouse.schema import CALENDAR, KEY, Schema, key_to
 
 MartFormat = Literal["project", "sqlite", "parquet"]

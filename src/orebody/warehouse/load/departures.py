@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from orebody.table import sql
 from orebody.warehouse.draft import Draft, Scratch
-from orebody.warehouse.load.keys import Identity
+from orebody.warehouse.load.identity import Identity
 from orebody.warehouse.schema import LOAD, RULE
 
 _OURS, _THEIRS = "ours", "theirs"

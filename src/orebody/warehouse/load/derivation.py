@@ -8,11 +8,12 @@ from sqlglot import exp
 
 from orebody.table import sql
 from orebody.table.kinds import named_as_code
-from orebody.warehouse.columns import Columns, StoredColumn
+from orebody.warehouse.columns import Columns, StoredColumn, engine_types
 from orebody.warehouse.definition import Cube, Dimension
 from orebody.warehouse.load.rules import KEY_IS_UNIQUE, ROW, Check, found_in
 from orebody.warehouse.load.spec import lookup_table
 from orebody.warehouse.schema import KEY, LOAD, RULE, UNKNOWN_KEY, VALID_FROM, VALID_TO, key_to
+from orebody.warehouse.state import digest_of
 from orebody.warehouse.tables import StoredTables
 
 _LAST_FACT = date(9999, 12, 30)
@@ -37,6 +38,15 @@ class Derivation:
     @property
     def stored_names(self) -> list[str]:
         return [*self.own, *self.looked_up, *map(key_to, self.dimensions), LOAD]
+
+    @property
+    def digest(self) -> str:
+        """Of all that, once changed, needs every stored row to be derived again."""
+        return digest_of(
+            self.declared.model_dump(include={"key", "lookups", "rules", "dimensions", "date"}),
+            {name: (each.key, each.history) for name, each in self.dimensions.items()},
+            list(engine_types(self.own | self.looked_up).items()),
+        )
 
     def rows(self, own: exp.Query, carried: Sequence[str] = ()) -> exp.Select:
         """Each of these rows once, with the stored columns, `_rule`, and those `carried` along."""

@@ -15,7 +15,7 @@ from orebody.warehouse.columns import Columns, engine_types, successors, united
 from orebody.warehouse.definition import Dimension
 from orebody.warehouse.draft import Draft
 from orebody.warehouse.load.derivation import known_members
-from orebody.warehouse.load.keys import Identity
+from orebody.warehouse.load.identity import Identity
 from orebody.warehouse.load.naming import instant_of
 from orebody.warehouse.load.table import Loaded
 from orebody.warehouse.schema import CURRENT, KEY, LOAD, VALID_FROM, VALID_TO, rows_table

@@ -10,7 +10,7 @@ from orebody.table import sql
 from orebody.warehouse.columns import Columns
 from orebody.warehouse.draft import Draft
 from orebody.warehouse.extract.pieces import Batch, Piece, rows_of
-from orebody.warehouse.load.keys import Identity
+from orebody.warehouse.load.identity import Identity
 from orebody.warehouse.load.segments import MOST_SMALL
 
 

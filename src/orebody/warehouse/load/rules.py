@@ -28,6 +28,7 @@ class Check:
     is_broken: sql.Node
     sets_aside: bool
     columns: list[str]  # that show what is wrong
+    is_of_key: bool = False
 
 
 def found_in(lookup: str) -> str:
@@ -39,7 +40,13 @@ def checks_of(table: Cube | Dimension, columns: Columns, engine: Engine, *keys: 
     """Those that set a row aside come first: such a row need not pass the others."""
     aside = any(rule.key and rule.set_aside for rule in table.rules)
     checks = [
-        Check(f"the key column {name} is filled", sql.is_null(sql.column(name, ROW)), aside, [name])
+        Check(
+            f"the key column {name} is filled",
+            sql.is_null(sql.column(name, ROW)),
+            aside,
+            [name],
+            True,
+        )
         for name in table.key
     ]
     for at, rule in enumerate(table.rules):

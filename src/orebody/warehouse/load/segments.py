@@ -1,5 +1,6 @@
 """How a table's rows lie in files. A change rewrites the segments that hold its loads, no more."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -44,11 +45,11 @@ def grouped(rows: Mapping[int, int]) -> Iterator[list[int]]:
         yield group
 
 
-def rows_by_load(draft: Draft, file: StoredFile | None) -> dict[int, int]:
-    if not file or not file.rows:
-        return {}
-    query = sql.select(parquet([draft.path(file.path)]), sql.column(LOAD), sql.count_rows())
-    return dict(draft.engine.fetch(query.group_by(sql.column(LOAD))).iter_rows())
+def segment_of(draft: Draft, files: Sequence[StoredFile]) -> tuple[Segment, Counter[int]]:
+    """Of a file of loaded rows and perhaps one of rows set aside; and the first's rows by load."""
+    loaded, *aside = (draft.counts(parquet([draft.path(each.path)]), LOAD) for each in files)
+    rows = dict(sorted(sum(aside, loaded).items()))
+    return Segment(rows, files[0].path, files[1].path if any(aside) else None), loaded
 
 
 def place(draft: Draft, table: str, segments: Sequence[Segment], new: Sequence[StoredFile]) -> None:

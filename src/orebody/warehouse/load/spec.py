@@ -1,6 +1,6 @@
 """The tables of rows that a project needs: its lookups, its keyed dimensions and its cubes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from orebody.core.names import fold
@@ -17,6 +17,7 @@ class Spec:
     role: Literal["lookup", "dimension", "cube"]
     declared: Cube | Dimension
     keys: tuple[str, ...]  # that lead to it in the project file
+    later_wins: tuple[bool | None, ...] = ()  # of each of its sources
 
     @property
     def title(self) -> str:
@@ -26,11 +27,12 @@ class Spec:
     def sets_keys_aside(self) -> bool:
         return any(rule.key and rule.set_aside for rule in self.declared.rules)
 
-    def settings(self, definition: Definition) -> str:
+    @property
+    def settings(self) -> str:
         """A digest of what, once changed, needs its sources to be read again."""
         declared = self.declared
         parts: list[object] = [declared.source, list(map(fold, declared.key)), self.sets_keys_aside]
-        parts += [definition.sources[name].get("later_wins") for name in declared.source]
+        parts += self.later_wins
         if isinstance(declared, Dimension):  # which keeps only the columns that it uses
             parts += [declared.levels, declared.changed_at, declared.lookups, declared.rules]
         return digest_of(*parts)
@@ -61,4 +63,8 @@ def specs_of(definition: Definition) -> list[Spec]:
             declared = Dimension(source=sources, key=key, attributes=taken, rules=[filled])
             keys = shared.keys if shared else (*spec.keys, "lookups", name)
             lookups[table] = Spec(table, sources[0], "lookup", declared, keys)
-    return [*lookups.values(), *tables]
+    wins = {name: source.get("later_wins") for name, source in definition.sources.items()}
+    return [
+        replace(spec, later_wins=tuple(map(wins.get, spec.declared.source)))
+        for spec in (*lookups.values(), *tables)
+    ]
