@@ -140,3 +140,113 @@ def test_a_join_never_repeats_a_measure(write, tmp_path):
             measure=["paid", "orders.total", "orders.mean:total"], rows="month"
         )
     ) == [("2025-01", 140, 140, 70)]
+
+
+def test_a_prefix_in_a_formula_binds_to_one_name(write):
+    path = write("a,b,Unit Price / 10,1,2 / 20,1,2 / 30,2,4")
+    for text, value in {
+        "sum:a / sum:b": 15,
+        "sum:a - 5": 55,
+        'sum:(a * b) / max:"Unit Price"': 22.5,
+        "sum:Unit Price": 8,
+        "count % 0": None,
+    }.items():
+        assert cells(ob.pivot(path, formula={"t": text})) == [(3, value)]
+
+
+def test_sums_with_no_facts_count_as_nothing_in_a_difference(sales):
+    query = sales.formula("rest", "revenue - tea").measure("rest", "pareto:rest")
+    assert cells(query.pivot(rows="item", totals=True)) == [
+        ("Others", 320, "A"),
+        ("jam", 20, "C"),
+        ("tea", 0, "C"),
+        (None, 160, "A"),
+        (None, 500, None),
+    ]
+
+
+def test_members_under_others_keep_their_places():
+    frame = pl.DataFrame({"item": list("abcde"), "n": [50, 30, 16, 3, 1]})
+    asked = {"measure": ["rank:sum:n", "pareto:sum:n"], "rows": "item", "top": 2}
+    assert cells(ob.pivot(frame, **asked)) == [("a", 1, "A"), ("b", 2, "A"), ("Others", None, None)]
+    assert cells(ob.pivot(frame, **asked, ascending=True))[:2] == [("e", 5, "C"), ("d", 4, "C")]
+
+
+def test_periods_lumped_as_others_have_no_comparison(sales):
+    found = cells(sales.pivot(measure=["revenue", "ytd:revenue"], rows="month", top=1))
+    assert found == [("2025-03", 480, 560), ("Others", 150, None)]
+
+
+@pytest.mark.parametrize(
+    ("measure", "where", "days"),
+    [
+        ("previous", "d=month to date", ("2017-05-01", "2017-05-10")),
+        ("previous", "d=ytd", ("2016-01-01", "2016-06-10")),
+        ("previous", "d=last 2 quarters", ("2016-04-01", "2016-09-30")),
+        ("previous", "d=2017-06-04..2017-06-06", ("2017-06-01", "2017-06-03")),
+        ("last_year", "d.week=2017-W10", ("2016-03-07", "2016-03-13")),
+        ("last_year", "d=2017-W10", ("2016-03-07", "2016-03-13")),
+        ("last_year", "d.year=2016..2017", (None, None)),
+    ],
+)
+def test_a_total_steps_back_by_the_period_that_its_filter_names(measure, where, days):
+    frame = pl.DataFrame({"d": pl.date_range(date(2016, 1, 1), date(2017, 12, 31), eager=True)})
+    names = [f"{measure}:min:d", f"{measure}:max:d"]
+    (found,) = cells(ob.pivot(frame, measure=names, where=where, today="2017-06-10"))
+    assert tuple(day and str(day) for day in found) == days
+
+
+def test_last_years_running_total_starts_a_year_earlier(sales):
+    found = cells(sales.where(year=2025).pivot(measure="last_year:running:revenue", rows="month"))
+    assert found == [("2025-01", 10), ("2025-02", 10), ("2025-03", 30)]
+
+
+def test_a_share_is_blank_where_its_total_has_other_days(sales):
+    result = sales.pivot(measure=["revenue", "share:so_far", "share:ytd:revenue"], rows="year")
+    assert [row[2:] for row in cells(result)] == [(None, None)] * 2
+    found = cells(sales.pivot(measure="share:running:revenue", rows="year"))
+    assert found == [("2024", 70 / 630), ("2025", 1)]
+
+
+def test_a_ratio_of_two_cubes_grows_like_for_like(write, tmp_path):
+    write("day,sold / 2024-01-05,50 / 2024-07-05,7 / 2025-01-20,100", "sales.csv")
+    months = (f"{year}-{month:02}-01,100" for year in (2024, 2025) for month in (1, 7))
+    write(" / ".join(["day,aim", *months]), "aims.csv")
+    write(
+        "sources: {sales: {path: sales.csv}, aims: {path: aims.csv}} / cubes: / "
+        "  sales: {source: sales, date: day, measures: {sold: {sum: sold}}} / "
+        "  aims: {source: aims, date: day, measures: {aim: {sum: aim}}}",
+        "orebody.yaml",
+    )
+    ob.Project(tmp_path).build()
+    query = ob.Project(tmp_path).cube("sales").formula("met", "sold/aim").formula("due", "aim/sold")
+    query = query.where(year=2025).measure("growth_on_year:met", "growth_on_year:due", "ytd:due")
+    assert cells(query.pivot(rows="year")) == [("2025", 1, -0.5, 1)]
+
+
+@pytest.mark.parametrize("totals", [False, True])
+def test_a_measure_with_nothing_to_ask_is_blank(sales, totals):
+    later = sales.where(year=2030).pivot(measure="ytd:revenue", rows="month", totals=totals)
+    assert cells(later) == []
+    assert later.notes == ["sales ends on 2025-03-10, so later days have nothing to compare."]
+    assert not cells(sales.where(year=2030).pivot(measure="change:change:profit", rows="month"))
+    found = cells(sales.pivot(measure="target", rows="item", totals=totals, sort="revenue"))
+    assert found == [(None, 400)] * totals
+
+
+def test_top_refuses_a_measure_that_is_blank_for_every_row(sales):
+    with pytest.raises(ob.InputError, match="blank for every row's total"):
+        sales.pivot(rows="item", columns="year", sort="growth:revenue", top=1)
+
+
+def test_a_group_leaves_namesakes_apart(sales):
+    query = sales.group("city", {"Ports": ["Boston", "Dover"]}).rows("city").measure("revenue")
+    for aggregates in (True, False):
+        assert cells(query.pivot(aggregates=aggregates)) == [
+            ("IL", "Springfield", 90),
+            ("MA", "Springfield", 20),
+            (None, "Ports", 520),
+        ]
+    assert query.drill_through(query.pivot().tables["cells"].row(2, named=True)).height == 3
+    tiers = sales.group("tier", {"upper": ["plus", "flagship"]}).pivot(rows="tier")
+    assert [row[0] for row in cells(tiers)] == ["basic", "upper"]

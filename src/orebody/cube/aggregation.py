@@ -80,7 +80,8 @@ class Aggregation:
 
     def _scaled(self, values: sql.Node, name: str, reads: list[Field], is_column: bool) -> sql.Node:
         for change in self.what_if:
-            if fold(change.name) == fold(name) and (is_column or self.is_named):
+            spellings = fold(name), fold(f"{self.levels.star.facts}.{name}")
+            if fold(change.name) in spellings and (is_column or self.is_named):
                 self.scaled.add(change)
                 test = self._test(change.conditions, reads)
                 factor = sql.cases([(test, sql.literal(change.factor))], sql.literal(1))

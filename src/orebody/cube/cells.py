@@ -11,7 +11,7 @@ from orebody.core.errors import LimitError
 from orebody.core.names import unused
 from orebody.core.progress import step, time_limit
 from orebody.core.words import exact, label, listing
-from orebody.cube.choosing import Chosen, choose_rows, sort_values, without_hidden
+from orebody.cube.choosing import Chosen, choose_rows, sort_values
 from orebody.cube.evaluate import Asked, Budget, Run, Scope
 from orebody.cube.levels import Levels
 from orebody.cube.plan import Plan, make_plan
@@ -94,7 +94,7 @@ def _answer(run: Run) -> Cells:
     scope = Scope(run, plan.groupings, chosen.kept)
     found = scope.values({f"term{at}": term for at, term in enumerate(plan.terms)})
     if chosen.shown is not None:
-        found = without_hidden(run, found, chosen.shown)
+        found = scope.only(found, chosen.shown)
     members = [level.members(found[key_name(at)]) for at, level in enumerate(plan.levels)]
     groupings, is_other = found[GROUPING], found[IS_OTHER] if chosen.kept else None
     places = sort_values(scope, found) if plan.sort else []

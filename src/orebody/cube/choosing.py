@@ -9,9 +9,10 @@ from typing import Any
 import polars as pl
 
 from orebody.core.errors import InputError
-from orebody.core.words import counted, listing, quoted
+from orebody.core.words import capitalized, counted, listing, quoted
 from orebody.cube.evaluate import Run, Scope
 from orebody.cube.sql import GROUPING, IS_OTHER, Kept, key_name
+from orebody.cube.terms import Term
 from orebody.table.conditions import Condition
 from orebody.table.decimals import as_plain_numbers
 
@@ -42,6 +43,12 @@ def choose_rows(run: Run) -> Chosen:
         terms[_BY] = plan.sort
     keys = [key_name(at) for at in range(len(plan.rows))]
     members = Scope(run, [plan.grouping(plan.down)]).values(terms)
+    for name, term in terms.items():
+        if members.height and not members[name].count():
+            blank = _all_blank(run, term)
+            if name == _BY:
+                raise InputError(f"{blank} --top needs another measure to choose by.")
+            run.notes.append(blank)
     passing = members.filter(
         _passes(members, [(f"test{at}", each) for at, (_, each) in enumerate(plan.having)])
     )
@@ -63,6 +70,11 @@ def choose_rows(run: Run) -> Chosen:
         "total still counts them."
     )
     return Chosen(shown=passing.select(keys), left=left)
+
+
+def _all_blank(run: Run, term: Term) -> str:
+    total = "'s total over the columns" * bool(run.plan.columns)
+    return f"{capitalized(term.title)} is blank for every row{total}."
 
 
 def _passes(members: pl.DataFrame, tests: list[tuple[str, Condition]]) -> pl.Series:
@@ -102,25 +114,14 @@ def _holds(values: pl.Series, condition: Condition) -> pl.Series:
         ) from None
 
 
-def without_hidden(run: Run, cells: pl.DataFrame, shown: pl.DataFrame) -> pl.DataFrame:
-    """A cell stays if a row that is shown lies under it."""
-    parts = []
-    for (grouping,), alike in cells.partition_by(GROUPING, as_dict=True).items():
-        keys = [key_name(at) for at in range(len(run.plan.rows)) if grouping >> at & 1]
-        parts.append(
-            alike.join(shown.cast(alike.select(keys).schema), on=keys, how="semi", nulls_equal=True)
-            if keys
-            else alike
-        )
-    return pl.concat(parts) if parts else cells
-
-
 def sort_values(scope: Scope, cells: pl.DataFrame) -> list[pl.Series]:
     """For each step down, the place of each cell's member among its siblings."""
     plan = scope.plan
     assert plan.sort
     groupings = [plan.grouping(plan.down[:depth]) for depth in range(len(plan.down), 0, -1)]
     found = Scope(scope.run, groupings, scope.kept).values({_BY: plan.sort})
+    if cells.height and not found[_BY].count():
+        scope.run.notes.append(f"{_all_blank(scope.run, plan.sort)} The rows keep their own order.")
     places = []
     for grouping in reversed(groupings):
         keys = [key_name(at) for at in range(grouping.bit_length())]

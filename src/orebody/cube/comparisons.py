@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from orebody.core.errors import InputError
-from orebody.core.words import quoted
+from orebody.core.words import capitalized, quoted
 from orebody.cube.periods import Move
 from orebody.cube.sql import END, GROUPING, IS_OTHER, OFFSET, START, key_name
+from orebody.cube.star import Star
 from orebody.cube.terms import Comparison
 
 if TYPE_CHECKING:
@@ -31,9 +32,13 @@ def compare(scope: "Scope", term: Comparison) -> pl.DataFrame:
     elif term.kind == "moving":
         found = _moving(scope, term)
     elif term.kind in ("running", "ytd", "fiscal_ytd"):
-        found = _moved(scope, term, Move(term.kind)).values({VALUE: term.inner})
+        moved = _moved(scope, term, Move(term.kind))
+        found = moved.values({VALUE: term.inner})
+        _note_ends(moved)
     else:
         found = _against_earlier(scope, term)
+    if term.is_over_time and scope.kept and scope.plan.rows[-1].is_of(scope.date):
+        found = found.filter(~pl.col(IS_OTHER))  # odd periods lumped together have no past
     return found.select(*scope.keys, VALUE)
 
 
@@ -75,6 +80,12 @@ def _share(scope: "Scope", term: Comparison) -> pl.DataFrame:
     shares = []
     for grouping, parent in parents.items():
         cells, shared = found.filter(pl.col(GROUPING) == grouping), _siblings(scope, parent)
+        if _has_other_days(scope, term, grouping & ~parent):
+            scope.run.notes.append(
+                f"{capitalized(term.title)} is blank where a period's days, once moved, are no "
+                "part of its total's. share:running: and share_of_parent: may serve."
+            )
+            cells = cells.clear()
         wholes = found.filter(pl.col(GROUPING) == parent).select(
             *shared, pl.col(VALUE).alias(_BASE)
         )
@@ -88,17 +99,27 @@ def _share(scope: "Scope", term: Comparison) -> pl.DataFrame:
     return pl.concat(shares)
 
 
+def _has_other_days(scope: "Scope", term: Comparison, summed: int) -> bool:
+    """Whether a total over these levels leaves out days that its cells are made of."""
+    inner = term.inner
+    is_moved = isinstance(inner, Comparison) and inner.is_over_time and inner.kind != "running"
+    levels = scope.plan.levels_in(summed)
+    return bool(is_moved or scope.moves) and any(each.is_of(scope.date) for each in levels)
+
+
 def _standing(scope: "Scope", term: Comparison) -> pl.DataFrame:
     """Equal values share a rank and a class. Others and the grand total have none."""
+    if scope.kept:  # the members that Others hides still take their places
+        every = _standing(replace(scope, kept=None), term)
+        shown = every.with_columns(pl.lit(False).alias(IS_OTHER))
+        cells = _numbers(scope, term).select(scope.keys)
+        return scope.joined([cells, scope.only(shown, scope.kept.frame)])
     found, value, parts = _numbers(scope, term), pl.col(VALUE), []
     for grouping in scope.groupings:
         step = scope.plan.finest_step(grouping)
         shared = [GROUPING, *_siblings(scope, grouping & ~step)]
         cells = found.filter(pl.col(GROUPING) == grouping)
-        is_member = pl.lit(bool(step))
-        if scope.kept and step >> scope.kept.merged[0] & 1:
-            is_member &= ~pl.col(IS_OTHER)
-        own = pl.when(is_member).then(value)
+        own = pl.when(pl.lit(bool(step))).then(value)
         if term.kind == "rank":
             standing = own.rank("min", descending=True).over(shared).cast(pl.Int64)
         else:
@@ -113,12 +134,18 @@ def _standing(scope: "Scope", term: Comparison) -> pl.DataFrame:
                 is_needed = (value > 0) & (larger * 100 < pl.col("whole") * round(share * 100))
                 standing = pl.when(is_needed).then(pl.lit(name)).otherwise(standing)
             standing = pl.when(own.is_not_null()).then(standing)
-        parts.append(cells.with_columns(standing.alias(VALUE)))
+        parts.append(cells.select(*scope.keys, standing.alias(VALUE)))
     return pl.concat(parts)
 
 
 def _moved(scope: "Scope", term: Comparison, move: Move) -> "Scope":
-    star = scope.dated_by or next(term.leaves()).star
+    """Of several cubes, the one that ends first says how far the days go."""
+
+    def end(star: Star) -> date:
+        extent = scope.extent(star)
+        return extent.end if extent else date.max
+
+    star = scope.dated_by or min((leaf.star for leaf in term.leaves()), key=end)
     return replace(scope, moves=(*scope.moves, move), dated_by=star)
 
 
@@ -129,7 +156,7 @@ def _moving(scope: "Scope", term: Comparison) -> pl.DataFrame:
     moved = _moved(scope, term, Move("moving", term.periods))
     value = pl.col(VALUE)
     count = pl.lit(term.periods) if term.inner.counts_from_zero else value.count()
-    _note_end(moved, "so its last period has no moving average")
+    _note_ends(moved, "so its last period has no moving average")
     periods = _numbers(moved, term).sort(OFFSET).group_by(scope.keys)
     sums = periods.agg(value.sum(), count.alias(_BASE))
     return sums.with_columns(_ratio(value, pl.col(_BASE)).alias(VALUE))
@@ -140,12 +167,19 @@ def _against_earlier(scope: "Scope", term: Comparison) -> pl.DataFrame:
     if not any(level.is_of(scope.date) for level, _ in scope.plan.filters):
         _require_period(scope, term)
     moved = _moved(scope, term, Move("last_year" if by_year else "previous"))
-    found = scope.joined([_numbers(scope, term), _numbers(moved, term, _BASE)])
+    if term.kind in ("previous", "last_year"):
+        sides = [scope.values({VALUE: term.inner}), moved.values({_BASE: term.inner})]
+    else:
+        # Targets run on past the last sale, and the earlier side stops short with the sales.
+        spans_cubes = len({leaf.star for leaf in term.leaves()}) > 1
+        present = _moved(scope, term, Move("own")) if spans_cubes else scope
+        sides = [_numbers(present, term), _numbers(moved, term, _BASE)]
+    found = scope.joined(sides)
     now, base = pl.col(VALUE), pl.col(_BASE)
     if term.inner.counts_from_zero:  # no facts, in a period that the cube covers, come to 0
         found = pl.concat([_with_coverage(moved, found, each) for each in scope.groupings])
         now, base = now.fill_null(0), pl.when(_HAS_BASE).then(base.fill_null(0))
-    _note_end(moved, "so its last period is set against the same days of the earlier one")
+    _note_ends(moved, "so its last period is set against the same days of the earlier one")
     if term.kind.startswith("change"):
         return found.with_columns((now - base).alias(VALUE))
     if term.kind.startswith("growth"):
@@ -165,16 +199,23 @@ def _with_coverage(moved: "Scope", found: pl.DataFrame, grouping: int) -> pl.Dat
 
 def _require_period(scope: "Scope", term: Comparison) -> None:
     if not any(level.is_of(scope.date) for level in scope.plan.levels):
-        way_out = "" if term.kind == "moving" else ", or name one with --where"
+        way_out = "" if term.kind == "moving" else f", or filter {scope.date.name} to one"
         raise InputError(
             f"{quoted(term.name)} needs periods. Put one such as month in --rows{way_out}."
         )
 
 
-def _note_end(scope: "Scope", consequence: str) -> None:
-    periods = scope.periods(scope.groupings[0])
-    if periods and periods.is_part_finished():
-        last = periods.extent.end - timedelta(1)
-        scope.run.notes.append(
-            f"{(scope.dated_by or scope.plan.star).name} ends on {last}, {consequence}."
+def _note_ends(moved: "Scope", if_cut_short: str = "") -> None:
+    """Says where the first or the last day with facts bears on a comparison."""
+    if not (periods := moved.periods(moved.groupings[0])):
+        return
+    name, notes = (moved.dated_by or moved.plan.star).name, moved.run.notes
+    last = periods.extent.end - timedelta(1)
+    if periods.is_empty():
+        notes.append(f"{name} ends on {last}, so later days have nothing to compare.")
+    elif if_cut_short and periods.is_part_finished():
+        notes.append(f"{name} ends on {last}, {if_cut_short}.")
+    if if_cut_short and periods.begins_late(moved.moves):
+        notes.append(
+            f"{name} begins on {periods.extent.first}, partway through a period that is compared."
         )

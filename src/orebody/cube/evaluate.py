@@ -26,7 +26,7 @@ from orebody.cube.sql import (
     key_name,
     request_query,
 )
-from orebody.cube.star import Star
+from orebody.cube.star import Extent, Star
 from orebody.cube.terms import Comparison, Formula, Leaf, Term, filled_in
 from orebody.table import sql
 from orebody.table.conditions import Filter
@@ -35,6 +35,8 @@ from orebody.table.fields import Field
 
 MOST_CELLS = 5_000_000
 SECONDS = 120
+
+_OWN_KEYS = {GROUPING: pl.Int64(), IS_OTHER: pl.Boolean(), OFFSET: pl.Int32()}
 
 
 @dataclass(frozen=True)
@@ -162,18 +164,44 @@ class Scope:
     def joined(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         first, *others = frames
         for other in others:
-            first, other = _alike([first, other], self.keys)
-            first = first.join(other, on=self.keys, how="full", coalesce=True, nulls_equal=True)
+            keys = [each.select(self.keys).clear() for each in (first, other)]
+            types = pl.concat(keys, how="vertical_relaxed").schema
+            first = first.cast(types).join(
+                other.cast(types), on=self.keys, how="full", coalesce=True, nulls_equal=True
+            )
         return self.run.within_budget(first)
+
+    def only(self, cells: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+        """The cells that any of these rows lies under."""
+        parts = []
+        for (grouping,), alike in cells.partition_by(GROUPING, as_dict=True).items():
+            if keys := [key_name(at) for at in range(len(self.plan.rows)) if grouping >> at & 1]:
+                wanted = rows.cast(alike.select(keys).schema)
+                alike = alike.join(wanted, on=keys, how="semi", nulls_equal=True)
+            parts.append(alike)
+        return pl.concat(parts) if parts else cells
 
     def _leaves(self, leaves: Mapping[str, Leaf]) -> pl.DataFrame:
         frames = [
             self._with_keys(self.run.fetch(each), each.request) for each in self._asked(leaves)
         ]
         if not frames:
-            nothing = pl.DataFrame(schema=dict.fromkeys(leaves, pl.Float64))
-            return nothing.with_columns(pl.lit(None).alias(name) for name in self.keys)
-        return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+            schema = dict.fromkeys(self.keys, pl.Null) | dict.fromkeys(leaves, pl.Float64)
+            frames = [pl.DataFrame(schema=schema)]
+        found = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+        untyped = [each.name for each in found if each.dtype == pl.Null and each.name in self.keys]
+        return found.cast({name: self._key_type(name) for name in untyped}) if untyped else found
+
+    def _key_type(self, name: str) -> pl.DataType:
+        """For a key that no request gave."""
+        if name in _OWN_KEYS:
+            return _OWN_KEYS[name]
+        if name not in self.plan.compiled:
+            level = self.plan.levels[self.keys.index(name)]
+            query = sql.select(sql.table(level.table), level.key()).limit(0)
+            self.plan.compiled[name] = self.plan.star.engine_for([level]).fetch(query).dtypes[0]
+        dtype: pl.DataType = self.plan.compiled[name]
+        return dtype
 
     def _asked(self, leaves: Mapping[str, Leaf]) -> list[Asked]:
         """A plan remembers its SQL, unless that depends on what other queries have found."""
@@ -273,11 +301,14 @@ class Scope:
             )
         return replace(found[0], name=found[0].column, grain=None)
 
+    def extent(self, star: Star) -> Extent | None:
+        date = conformed(self.date, self.plan.star, star)
+        return star.extent(date) if date else None
+
     def periods(self, grouping: Grouping) -> Periods | None:
         """None, if there are no dated facts."""
         plan, star = self.plan, self.dated_by or self.plan.star
-        date = conformed(self.date, plan.star, star)
-        if not date or not (extent := star.extent(date)):
+        if not (extent := self.extent(star)):
             return None
         levels = {
             at: level
@@ -287,10 +318,3 @@ class Scope:
         filters = [each for each in plan.filters if each[0].is_of(self.date)]
         new = Periods(self.date, levels, filters, extent, plan.star.engine)
         return self.run.periods.setdefault((star, *levels), new)
-
-
-def _alike(frames: list[pl.DataFrame], keys: list[str]) -> list[pl.DataFrame]:
-    """The frames with their keys in the same types. One with no such level has only blanks."""
-    types = pl.concat([each.select(keys).clear() for each in frames], how="vertical_relaxed").schema
-    known = {name: pl.Boolean() if dtype == pl.Null else dtype for name, dtype in types.items()}
-    return [each.cast(known) for each in frames]  # type: ignore[arg-type]

@@ -34,8 +34,9 @@ def findings(cells: Cells, budget: Budget) -> Iterator[str]:
         elif _kind(term) == "pareto":
             needed = (filled[term.name] == "A").sum()
             yield (
-                f"{capitalized(term.title)}: {needed:,} of {counted(filled.height, 'cell')} are "
-                "class A, the largest that make up 80%."
+                f"{capitalized(term.title)}: {needed:,} of {counted(filled.height, 'cell')}"
+                f"{' shown' * bool(cells.chosen.left)} are in class A, which holds the largest "
+                "that make up 80%."
             )
         else:
             yield _range(cells, term, filled)

@@ -37,6 +37,23 @@ class Grouped(Field):
         )
         return sql.cases(named, sql.cast(base.stored(), "text"))
 
+    def for_the_rest(self, ancestor: Field) -> "Ungrouped":
+        return Ungrouped(**vars(ancestor), grouped=self)
+
+
+@dataclass(frozen=True)
+class Ungrouped(Field):
+    """An ancestor that tells namesakes apart. It is blank for a group, which may span several."""
+
+    grouped: Grouped = field(kw_only=True)
+
+    def stored(self) -> sql.Node:
+        base = replace(self.grouped.base, table=self.table)
+        tests = (
+            predicate([(base, each) for each in members]) for _, members in self.grouped.groups
+        )
+        return sql.cases([(sql.any_of(list(tests)), exp.null())], super().stored())
+
 
 @dataclass(frozen=True)
 class Binned(Field):
@@ -104,8 +121,15 @@ class Levels:
                 if homes.setdefault(member.value, group.name) != group.name:
                     raise InputError(f"{quoted(member.value)} is in two groups. Put it in one.")
             settled.append((group.name, tuple(member for _, member in filters)))
+        order = tuple(dict.fromkeys(homes.get(member, member) for member in base.order))
         return Grouped(
-            f"{base.name}.group", base.table, base.column, "text", base=base, groups=tuple(settled)
+            f"{base.name}.group",
+            base.table,
+            base.column,
+            "text",
+            order=order,
+            base=base,
+            groups=tuple(settled),
         )
 
     def _binned(self, bins: Bins) -> Binned:

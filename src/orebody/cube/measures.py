@@ -16,7 +16,8 @@ from orebody.cube.star import Star
 from orebody.cube.terms import Comparison, Formula, Leaf, Term, filled_in
 from orebody.table import sql
 from orebody.table.conditions import Condition, parse_conditions
-from orebody.table.expressions import compile_expression
+from orebody.table.duck import to_text
+from orebody.table.expressions import compile_expression, whole_name
 from orebody.warehouse.definition import Measure
 
 _TITLES = {
@@ -48,6 +49,7 @@ COMPARISONS = {
 _SYNONYMS = {"avg": "mean", "average": "mean", "total": "sum"}
 _PERCENTILE = re.compile(r"p(\d{1,2}(?:\.\d+)?|100)")
 _MOVING = re.compile(r"moving_?(\d{1,3})")
+_PREFIXED = re.compile(r"""'[^']*'|"[^"]*"|((?:[^\W\d][\w.]*:)+(?:[\w.]+|"[^"]*"|\([^()]*\)))""")
 _DEEPEST = 30
 _MOST_TERMS = 2000
 
@@ -111,6 +113,12 @@ class Measures:
             f'"sum:{example}", or with mean:, min:, max:, median:, p90: or distinct:; count counts '
             "rows."
         )
+
+    def parts_of(self, name: str) -> list[str]:
+        """The names that a measure is made from, at any depth."""
+        probe = replace(self, scaled=set(), seen=[])
+        probe.term(name)
+        return probe.seen[1:]
 
     def _prefixed(self, name: str, prefix: str, rest: str) -> Term | None:
         column = find(rest, self.star.columns) or rest
@@ -195,8 +203,12 @@ class Measures:
             parts[other] = parts.get(other) or inner.term(other)
             return sql.column(other)
 
-        is_one_name = re.match(r"\s*[\w.]+:", text)
-        tree = part(text.strip()) if is_one_name else compile_expression(text, self.named, part)
+        is_one_name = self._is_one_name(text.strip())
+        tree = (
+            part(text.strip())
+            if is_one_name
+            else compile_expression(_with_prefixes_quoted(text), self.named, part)
+        )
         term = _combined(tree, parts, name, title)
         if isinstance(tree.unnest(), exp.Column):
             term = replace(*parts.values(), name=name, title=title)
@@ -209,6 +221,29 @@ class Measures:
         )
         return replace(term, format=stated_format(measure, money) or term.format)
 
+    def _is_one_name(self, text: str) -> bool:
+        """`ytd:sum:Unit Price` is, and `sum:profit / sales` is not."""
+        match = re.fullmatch(r"(?:[\w.]+:\s*)+(.+)", text)
+        known = [*self.named, *self.star.names]
+        return bool(match and (re.fullmatch(r"[\w .]+", match[1]) or whole_name(match[1], known)))
+
+
+def _with_prefixes_quoted(text: str) -> str:
+    """A prefix binds to the one name, or the one pair of brackets, that follows it."""
+    return _PREFIXED.sub(lambda match: to_text(sql.name(match[1])) if match[1] else match[0], text)
+
+
+def _adds_from_zero(node: sql.Node, parts: Mapping[str, Term]) -> bool:
+    """Whether it is made of sums and counts alone, each perhaps times a number."""
+    node = node.unnest()
+    if isinstance(node, exp.Column):
+        return parts[node.name].additive
+    if isinstance(node, exp.Mul):
+        sides = [each for each in (node.left, node.right) if not each.is_number]
+        return len(sides) == 1 and _adds_from_zero(sides[0], parts)
+    is_linear = isinstance(node, exp.Add | exp.Sub | exp.Neg)
+    return is_linear and all(_adds_from_zero(each, parts) for each in node.iter_expressions())
+
 
 def _combined(tree: sql.Node, parts: Mapping[str, Term], name: str, title: str) -> Term:
     """One query gives a formula of one star's aggregates. Any other is worked out from cells."""
@@ -217,11 +252,18 @@ def _combined(tree: sql.Node, parts: Mapping[str, Term], name: str, title: str) 
         if not parts:
             raise InputError(f"The formula of {quoted(name)} uses no measure.")
         return Formula(name=name, title=title, tree=tree, parts=parts)
+    is_additive = _adds_from_zero(tree, parts)
+    # Sales less returns is the sales where nothing came back, or cells would not reach their total.
+    for node in [each for each in tree.find_all(exp.Add, exp.Sub) if _adds_from_zero(each, parts)]:
+        for side in ("this", "expression"):
+            node.set(side, sql.first_filled(node.args[side], sql.literal(0)))
     trees = {key: exp.Paren(this=leaf.tree.copy()) for key, leaf in zip(parts, leaves, strict=True)}
     calls = {call.text: call for leaf in leaves for call in leaf.calls}
     return Leaf(
         name=name,
         title=title,
+        additive=is_additive,
+        counts_from_zero=is_additive,
         star=leaves[0].star,
         tree=filled_in(tree, trees),
         calls=tuple(calls.values()),

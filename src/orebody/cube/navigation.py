@@ -25,6 +25,8 @@ def neighbor(star: Star, level: Field, steps: int) -> str | None:
     if level.grain:
         grain = (_BELOW if steps > 0 else _ABOVE).get(level.grain)
         return grain and level.name.removesuffix(level.grain) + grain
+    if level.is_of(star.main_date) and steps < 0:
+        return "month" if level.name == "date" else f"{level.name}.month"
     names = {(each.table, each.column): name for name, each in star.columns.items()}
     for name, dimension in star.dimensions.items():
         path = [star.field_of(name, column) for column in dimension.hierarchy]

@@ -6,6 +6,7 @@ sets a part-finished period against the same part of the earlier one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -25,15 +26,25 @@ from orebody.table.fields import Field
 
 Span = tuple[date, date]  # a first day, and the day after the last
 
-_FINEST_FIRST = ("day", "week", "month", "quarter", "fiscal_quarter", "year", "fiscal_year")
+_FINEST_FIRST: tuple[Grain, ...] = (
+    "day",
+    "week",
+    "month",
+    "quarter",
+    "fiscal_quarter",
+    "year",
+    "fiscal_year",
+)
 _MOST_DAYS = 150_000
 _MOST_WINDOWS = 1_000_000
+_SLACK_DAYS = 31  # a first sale in mid-January is no sign that part of the year is missing
 _DAYS = "days"
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12, "fiscal_quarter": 3, "fiscal_year": 12}
 
 
 @dataclass(frozen=True)
 class Move:
-    kind: str  # "previous", "last_year", "ytd", "fiscal_ytd", "running" or "moving"
+    kind: str  # "previous", "last_year", "ytd", "fiscal_ytd", "running", "moving" or "own"
     periods: int = 1
 
 
@@ -43,6 +54,7 @@ class _Cell:
     spans: tuple[Span, ...]
     is_whole: bool = True  # unless the facts end within it
     offset: int = 0
+    allowed: tuple[Span, ...] = ()  # all the days of its slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +74,7 @@ class Periods:
 
     def windows(self, moves: Sequence[Move]) -> Windows:
         """`moves` run from the outermost comparison inward."""
-        cells, allowed = self._cells
-        for move in moves:
-            cells = [moved for cell in cells for moved in self._moved(cell, move, allowed)]
+        cells = self._after(moves)
         rows: list[tuple[Any, ...]] = [
             (*cell.keys, cell.offset, *span)
             for cell in cells
@@ -91,11 +101,26 @@ class Periods:
 
     def is_part_finished(self) -> bool:
         is_open = not self.levels and not self.filters
-        return not is_open and not all(cell.is_whole for cell in self._cells[0])
+        return not is_open and not all(cell.is_whole for cell in self._cells)
+
+    def is_empty(self) -> bool:
+        return not self._cells
+
+    def begins_late(self, moves: Sequence[Move]) -> bool:
+        """Whether some cell's days start well before the facts, and reach them."""
+        first = self.extent.first
+        spans = [(cell.spans[0][0], cell.spans[-1][1]) for cell in self._after(moves) if cell.spans]
+        return any(first < end and (first - start).days > _SLACK_DAYS for start, end in spans)
+
+    def _after(self, moves: Sequence[Move]) -> list[_Cell]:
+        cells = self._cells
+        for move in moves:
+            cells = [moved for cell in cells if cell.spans for moved in self._moved(cell, move)]
+        return cells
 
     @cached_property
-    def _cells(self) -> tuple[list[_Cell], list[Span]]:
-        """The cells that have any day, and all the days that pass the filters."""
+    def _cells(self) -> list[_Cell]:
+        """The cells that have any day."""
         for level in self.levels.values():
             if not level.grain and level.type == "datetime":
                 raise InputError(f"{quoted(level.name)} holds times. Compare by {level.name}.day.")
@@ -134,10 +159,11 @@ class Periods:
                 members,
                 tuple((start, min(end, stop)) for start, end in each if start < stop),
                 each[-1][1] <= stop,
+                allowed=tuple(allowed),
             )
             for members, each in spans.items()
         ]
-        return [cell for cell in cells if cell.spans], allowed
+        return [cell for cell in cells if cell.spans]
 
     @property
     def _range(self) -> Span:
@@ -145,10 +171,12 @@ class Periods:
         first, last = self.extent.first.year, self.extent.last.year
         return date(max(first - 1, 3), 1, 1), date(min(last + 2, date.max.year), 1, 1)
 
-    def _moved(self, cell: _Cell, move: Move, allowed: list[Span]) -> Iterator[_Cell]:
+    def _moved(self, cell: _Cell, move: Move) -> Iterator[_Cell]:
         start, end = cell.spans[0][0], cell.spans[-1][1]
         shift, grain = self.column.fiscal_shift or 0, self.grain
-        if move.kind in ("ytd", "fiscal_ytd"):
+        if move.kind == "own":
+            yield cell
+        elif move.kind in ("ytd", "fiscal_ytd"):
             is_fiscal = move.kind != "ytd" or any(
                 "fiscal" in str(each.grain) for each in self.levels.values()
             )
@@ -158,7 +186,8 @@ class Periods:
             yield replace(cell, spans=((began, end),))
         elif move.kind == "running":
             yield replace(
-                cell, spans=tuple((first, min(last, end)) for first, last in allowed if first < end)
+                cell,
+                spans=tuple((first, min(last, end)) for first, last in cell.allowed if first < end),
             )
         elif move.kind == "moving":
             if not grain or not cell.is_whole:
@@ -170,41 +199,47 @@ class Periods:
             if starts[-1] >= first_day(self.extent.first, grain, shift):
                 for back in range(move.periods):
                     yield replace(cell, spans=((starts[back + 1], starts[back]),), offset=back)
-        elif spans := self._earlier(cell.spans, move.kind == "last_year", allowed):
-            yield replace(cell, spans=spans)
+        else:
+            with suppress(ValueError, OverflowError):  # there was no 29 February, or no week 53
+                yield from self._earlier(cell, move.kind == "last_year")
 
-    def _earlier(
-        self, spans: tuple[Span, ...], by_year: bool, allowed: list[Span]
-    ) -> tuple[Span, ...]:
-        start, grain = spans[0][0], self.grain
-        months, days = 12, 0
+    def _earlier(self, cell: _Cell, by_year: bool) -> Iterator[_Cell]:
+        start, grain, count = cell.spans[0][0], self.grain, 1
         if not grain:  # a total has an earlier self only if a filter says when it is
-            first, last = allowed[0][0], allowed[-1][1]
-            if first == self._range[0] or (last == self._range[1] and not by_year):
-                return ()
-            if not by_year and first.day == last.day == 1:
-                months = (last.year - first.year) * 12 + last.month - first.month
-            elif not by_year:
-                days = (last - first).days
-        elif grain in ("day", "week"):
-            try:
-                days = (
-                    (start - _year_before(start, grain)).days
-                    if by_year
-                    else 1
-                    if grain == "day"
-                    else 7
-                )
-            except ValueError:  # there was no 29 February, or no week 53
-                return ()
-        elif not by_year:
-            months = {"month": 1, "quarter": 3, "year": 12}[grain.removeprefix("fiscal_")]
-        try:
-            return tuple(
-                (_back(first, months, days), _back(last, months, days)) for first, last in spans
-            )
-        except (ValueError, OverflowError):
-            return ()
+            first, end = cell.allowed[0][0], cell.allowed[-1][1]
+            if first == self._range[0] or (end == self._range[1] and not by_year):
+                return
+            grain, count = self._named_periods(first, end)
+        months, days = 12 if by_year else _MONTHS_IN.get(grain, 0) * count, 0
+        if by_year and (grain == "week" or self.grain == "day"):
+            days = (start - _year_before(start, grain)).days
+        elif not months:
+            days = count * (7 if grain == "week" else 1)
+
+        def back(spans: tuple[Span, ...]) -> tuple[Span, ...]:
+            return tuple((_back(a, months, days), _back(b, months, days)) for a, b in spans)
+
+        spans = back(cell.spans)
+        if not self.grain and (self.extent.first - spans[0][0]).days >= 365:
+            return  # two years against one is no growth
+        leaves_slice = by_year and spans[-1][1] <= cell.allowed[0][0]
+        yield replace(
+            cell, spans=spans, allowed=back(cell.allowed) if leaves_slice else cell.allowed
+        )
+
+    def _named_periods(self, first: date, end: date) -> tuple[Grain, int]:
+        """The kind of period that the filters speak of, and how many of them the days touch."""
+        named = {condition.period or level.grain for level, condition in self.filters}
+        grain: Grain = next((each for each in _FINEST_FIRST if each in named), "day")
+        if first_day(first, grain, self.column.fiscal_shift or 0) != first:
+            grain = "day"
+        if grain == "day" and first.day == end.day == 1:
+            grain = "month"
+        last = end - timedelta(1)
+        if grain in _MONTHS_IN:
+            months = (last.year - first.year) * 12 + last.month - first.month
+            return grain, months // _MONTHS_IN[grain] + 1
+        return grain, (last - first).days // (7 if grain == "week" else 1) + 1
 
 
 def _year_before(day: date, grain: Grain) -> date:

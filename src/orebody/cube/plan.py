@@ -12,11 +12,11 @@ import polars as pl
 from orebody.core.errors import InputError, LimitError
 from orebody.core.names import distinct_names, find
 from orebody.core.words import listing, quoted
-from orebody.cube.levels import Levels
+from orebody.cube.levels import Binned, Grouped, Levels
 from orebody.cube.measures import Measures
 from orebody.cube.question import Question
 from orebody.cube.star import Star
-from orebody.cube.terms import Leaf, Term
+from orebody.cube.terms import Comparison, Leaf, Term
 from orebody.table.conditions import Condition, Filter
 from orebody.table.fields import Field
 
@@ -99,6 +99,8 @@ def make_plan(star: Star, question: Question) -> Plan:
     filters = levels.filters(question.conditions)
     terms = _terms(measures)
     sort = measures.term(question.sort) if question.sort else terms[0] if question.top else None
+    while isinstance(sort, Comparison) and sort.kind in ("rank", "pareto"):
+        sort = sort.inner  # first place comes first
     having = [(measures.term(each.name), each) for each in question.having]
     if question.top is not None and question.top < 1:
         raise InputError("--top must be at least 1.")
@@ -134,8 +136,13 @@ def make_plan(star: Star, question: Question) -> Plan:
 def _terms(measures: Measures) -> list[Term]:
     question, star = measures.levels.question, measures.star
     names = list(question.measures) or [next(iter(star.cube.measures), "count")]
-    used = " ".join([*names, *(text for _, text in question.formulas)])
-    names += [name for name, _ in question.formulas if not question.measures and name not in used]
+    if not question.measures:  # each formula is shown, unless it is only a part of another
+        parts = {
+            find(part, measures.named)
+            for name, _ in question.formulas
+            for part in measures.parts_of(name)
+        }
+        names += [name for name, _ in question.formulas if name not in parts]
     terms, scaled = [], set()
     is_spelled_out = any(name.casefold().startswith(("actual:", "effect:")) for name in names)
     for name in dict.fromkeys(names):
@@ -159,9 +166,8 @@ def _steps(levels: Levels, is_plain: bool) -> tuple[list[Step], list[Step]]:
     question = levels.question
     asked = [[levels.level(name) for name in axis] for axis in (question.rows, question.columns)]
     filtered = [levels.level(each.name) for each in question.conditions]
-    for (
-        added
-    ) in levels.added.values():  # a group or bin that is named nowhere takes its level's place
+    # A group or bin that is named nowhere takes its level's place.
+    for added in levels.added.values():
         if added not in (*asked[0], *asked[1], *filtered):
             place = added.table, added.column, None, Field
             asked = [[added if each.identity == place else each for each in axis] for axis in asked]
@@ -175,9 +181,10 @@ def _steps(levels: Levels, is_plain: bool) -> tuple[list[Step], list[Step]]:
     def steps(axis: Sequence[Field]) -> list[Step]:
         placed, found = set(named if is_plain else ()), []
         for level in axis:
-            is_own = type(level) is Field
-            needed = levels.star.qualifiers(level) if is_own else []
+            needed = levels.star.qualifiers(level) if not isinstance(level, Binned) else []
             added = [each for each in needed if each.identity not in placed or question.all_totals]
+            if isinstance(level, Grouped):
+                added = list(map(level.for_the_rest, added))
             if added:
                 ancestors = listing(each.name for each in added)
                 levels.notes.append(
@@ -186,7 +193,7 @@ def _steps(levels: Levels, is_plain: bool) -> tuple[list[Step], list[Step]]:
             placed.update(each.identity for each in (*added, level))
             own = (
                 replace(each, name=f"{each.name} of {level.name}")
-                if each.identity in named
+                if (each.table, each.column, None, Field) in named
                 else each
                 for each in added
             )

@@ -218,7 +218,11 @@ class Query:
             )
             return tuple(name for each in found for name in each)
 
-        return self.asking(rows=changed(self.question.rows), columns=changed(self.question.columns))
+        query = self.asking(
+            rows=changed(self.question.rows), columns=changed(self.question.columns)
+        )
+        is_emptied = self.question.rows and not query.question.rows
+        return query.asking(sort=None, top=None, having=()) if is_emptied else query
 
 
 def _narrowing(earlier: Sequence[Condition], filters: Iterable[Filters]) -> tuple[Condition, ...]:

@@ -128,6 +128,10 @@ class Comparison(Term):
     inner: Term
     periods: int = 0  # of a moving average
 
+    @property
+    def is_over_time(self) -> bool:
+        return self.kind not in ("share", "share_of_parent", "rank", "pareto")
+
     def leaves(self) -> Iterator[Leaf]:
         return self.inner.leaves()
 

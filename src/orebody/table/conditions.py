@@ -16,12 +16,12 @@ from orebody.core.errors import InputError
 from orebody.core.names import suggest
 from orebody.core.words import capitalized, label, listing, quoted
 from orebody.table import sql
-from orebody.table.calendar import FISCAL_GRAINS, fiscal_bounds, period_bounds
+from orebody.table.calendar import FISCAL_GRAINS, Grain, fiscal_bounds, period_bounds
 from orebody.table.cells.parsed import CONVENTIONS, parse
 from orebody.table.duck import Engine
 from orebody.table.fields import Field
 from orebody.table.kinds import Kind, natural_order
-from orebody.table.relative import relative_days
+from orebody.table.relative import period_named, relative_days
 
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>|~)(.*)", re.DOTALL)
 _COMPARISONS: dict[str, tuple[type[exp.Binary], Callable[[int, int], bool]]] = {
@@ -39,6 +39,7 @@ class Condition:
     operator: str
     value: str  # empty for the blank member
     group: int = 0  # `=` conditions on one name are alternatives only within a group
+    period: Grain | None = None  # the kind that its words named, once they have become days
 
     def __str__(self) -> str:
         return f"{self.name}{self.operator}{self.value}"
@@ -90,6 +91,8 @@ def settle(
     settled, notes = [], []
     for field, condition in filters:
         is_date = field.type in ("date", "datetime")
+        if is_date:
+            condition = replace(condition, period=period_named(condition.value))
         if is_date and (days := relative_days(condition.value, today, field.fiscal_shift)):
             notes.append(f"{capitalized(condition.value)} runs from {days[0]} to {days[1]}.")
             condition = replace(condition, value=f"{days[0]}..{days[1]}")

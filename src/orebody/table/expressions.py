@@ -31,8 +31,7 @@ def compile_expression(
 
     A text that is one of `names` as a whole, such as `Order ID`, needs no quotes.
     """
-    whole = find(text.strip(), names)
-    if whole and whole.count("-") >= text.count("-"):  # `a - b` is not a spelling of `a_b`
+    if whole := whole_name(text, names):
         return lookup(whole)
     if re.fullmatch(r"[^\W\d][\w .]*", text) and not text.upper().startswith(("CASE ", "NOT ")):
         return lookup(text.strip())  # plainly a name, though perhaps of nothing
@@ -54,7 +53,7 @@ def compile_expression(
                 "Use "
                 "arithmetic, comparisons, CASE, or a function such as abs, round or coalesce."
             )
-    for division in list(tree.find_all(exp.Div)):
+    for division in list(tree.find_all(exp.Div, exp.Mod)):
         division.set("expression", exp.Nullif(this=division.expression, expression=sql.literal(0)))
     return tree.transform(
         lambda node: (
@@ -63,6 +62,12 @@ def compile_expression(
             else node
         )
     )
+
+
+def whole_name(text: str, names: Collection[str]) -> str | None:
+    """The name that the whole text spells. `a - b` is not a spelling of `a_b`."""
+    whole = find(text.strip(), names)
+    return whole if whole and whole.count("-") >= text.count("-") else None
 
 
 def names_in(text: str, names: Collection[str]) -> list[str]:

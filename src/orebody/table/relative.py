@@ -16,14 +16,25 @@ _OTHER_WORDS = {
 }
 
 
-def relative_days(text: str, today: date, shift: int | None) -> tuple[date, date] | None:
-    """The first and last day that the words mean. `last` counts whole periods before this one."""
+def period_named(text: str) -> Grain | None:
+    """The month, in `month to date`, and the week, in `2025-W10`."""
+    if re.match(r"\s*\d{4}-?W\d", text, re.IGNORECASE):
+        return "week"
+    match = _matched(text)
+    return match.groups()[-1].replace(" ", "_") if match else None  # type: ignore[return-value]
+
+
+def _matched(text: str) -> re.Match[str] | None:
     words = " ".join(text.lower().replace("_", " ").split())
     words = _OTHER_WORDS.get(words, words)
-    match = _COUNTED.fullmatch(words) or _SO_FAR.fullmatch(words)
-    if not match or ("fiscal" in words and shift is None):
+    return _COUNTED.fullmatch(words) or _SO_FAR.fullmatch(words)
+
+
+def relative_days(text: str, today: date, shift: int | None) -> tuple[date, date] | None:
+    """The first and last day that the words mean. `last` counts whole periods before this one."""
+    match, grain = _matched(text), period_named(text)
+    if not (match and grain) or ("fiscal" in grain and shift is None):
         return None
-    grain: Grain = match.groups()[-1].replace(" ", "_")  # type: ignore[assignment]
     start = first_day(today, grain, shift or 0)
     if match.re is _SO_FAR:
         return start, today
