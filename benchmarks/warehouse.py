@@ -144,7 +144,11 @@ def _race(job, project, options, peer, by_hand, peer_name, target):
     def ours():
         return project.cube("sales").pivot(**options, cache=False).tables["cells"]
 
-    seconds, cells = timed(ours, runs=9)
-    peer_seconds, theirs = timed(lambda: peer.sql(by_hand).fetchall(), runs=9)
-    assert sorted(cells[options["measure"]]) == sorted(float(row[-1]) for row in theirs)
+    def theirs():
+        return peer.sql(by_hand).fetchall()
+
+    # The sides take turns, so that a slow spell of the machine falls on both.
+    rounds = [[timed(side)[0] for side in (ours, theirs)] for _ in range(5)]
+    seconds, peer_seconds = map(statistics.median, zip(*rounds, strict=True))
+    assert sorted(ours()[options["measure"]]) == sorted(float(row[-1]) for row in theirs())
     return Race(job, seconds, peer_name, peer_seconds, target)
