@@ -93,6 +93,9 @@ def test_files_in_no_order_may_overlap_but_not_disagree(shop):
         ("sales-01-02-2025.csv", "sales-31-01-2025.csv", False),
         ("sales-01022025.csv", "sales-31012025.csv", False),
         ("store1-2025-01.csv", "store2-2025-01.csv", False),
+        ("sales-0101.csv", "sales-1231.csv", False),
+        ("sales-1502.csv", "sales-3101.csv", False),
+        ("part-0041.csv", "part-0042.csv", True),
         ("feb.csv", "jan.csv", False),
     ],
 )
@@ -375,3 +378,12 @@ def test_a_first_file_may_have_only_its_header(shop):
     ).build()
     shop.put("sales.csv", H + "1,1.5").build()
     assert shop.cube("sales").pivot().tables["cells"]["twice"].item() == 3
+
+
+def test_a_kept_row_that_returns_with_a_new_column_counts_once(shop):
+    shop.define(sales={"keep": True}, cube={"key": []})
+    shop.put("sales.csv", H + "1,5 / 2,7 / 3,9").build()
+    shop.put("sales.csv", H + "4,1").build()
+    shop.put("sales.csv", "id,amount,note / 4,1,a / 5,2,b").build()
+    shop.put("sales.csv", "id,amount,note / 1,5,c / 5,2,b / 5,2,d").build()
+    assert shop.rows() == [(1, 5), (2, 7), (3, 9), (4, 1), (5, 2), (5, 2)]

@@ -30,6 +30,9 @@ from orebody.warehouse.state import digest_of
 _VARIABLE = re.compile(r"\$\{(\w+)\}(@?)")
 # A date that starts with its year, or a short serial number: these sort in the order of time.
 _SERIAL = re.compile(r"[-_ .(]*(?<!\d)(?:(?:19|20)\d\d(?:[-_./TQWtqw ]{0,2}\d+)*|\d{1,5})(?!\d)\)?")
+# But 1231 may be a day of one year, and 0101 the day after it.
+_MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+_YEARLESS = re.compile(rf"\D*(?!(?:19|20)\d\d)(?:{_MONTH}{_DAY}|{_DAY}{_MONTH})\)?")
 _SETTLING_NS = 2_000_000_000  # a file this new can change again within its clock's tick
 
 
@@ -76,7 +79,7 @@ def in_order(name: str) -> list[tuple[str, int]]:
 def series_of(name: str, folded: bool = True) -> str:
     """What is left of a name without its date or serial number. Such files have an order."""
     stem = _stem(name)
-    last = [*_SERIAL.finditer(stem)][-1:]
+    last = [each for each in [*_SERIAL.finditer(stem)][-1:] if not _YEARLESS.fullmatch(each[0])]
     rest = stem[: last[0].start()] + stem[last[0].end() :] if last else stem
     return rest.upper() if folded else rest
 

@@ -87,6 +87,21 @@ class ByContent:
         return sql.stacked([alone, surplus])
 
 
+@dataclass(frozen=True, eq=False)
+class ByFileShape:
+    """A row from before its export gained a column is matched without that column."""
+
+    groups: Sequence[tuple[Collection[int], ByContent]]
+
+    def unmatched(self, rows: exp.Query, loads: Collection[int]) -> exp.Query:
+        parts = []
+        for own, matching in self.groups:
+            alike = sql.select(sql.aliased(rows.copy(), _OURS))
+            alike = alike.where(sql.among(sql.column(LOAD), sorted(own)))
+            parts.append(matching.unmatched(alike, loads))
+        return sql.stacked(parts)
+
+
 def judged(
     rows: exp.Query,
     keep: Mapping[int, bool | None],

@@ -8,7 +8,7 @@ from sqlglot import exp
 from orebody.core.errors import SettingError
 from orebody.core.words import counted, listing
 from orebody.table import sql
-from orebody.warehouse.load.departures import HAS_LEFT, STAYS, ByContent, ByKey, judged
+from orebody.warehouse.load.departures import HAS_LEFT, STAYS, ByContent, ByFileShape, ByKey, judged
 from orebody.warehouse.load.evidence import UNCHANGED, shown
 from orebody.warehouse.load.guards import require_comparable
 from orebody.warehouse.load.keys import Verdicts, refuse_repeats
@@ -58,21 +58,37 @@ class Past:
         fresh, filtered = stock.fresh_rows(stock.fresh), stock.filtered.fresh(stock.new)
         return ByKey(stock.identity, fresh, filtered, set(stock.past) & stock.standings.keys())
 
-    def _by_content(self) -> ByContent:
-        """By the columns that the departing files and the new ones all have."""
+    def _by_content(self) -> ByFileShape:
+        """Each stored row by the columns that its own file and the new ones all have."""
         stock = self._stock
         new = stock.fresh - stock.stored.keys()
-        shared = stock.stored_names.keys() & {
-            name for each in stock.spellings for name in each.values()
-        }
-        for source, spelled in zip(stock.sources, stock.spellings, strict=True):
-            for load in (stock.loads.known[each] for each in (*stock.departing, *new)):
-                if (load.source, load.shaping) == (source.name, source.shaping):
-                    shared -= set(map(spelled.get, source.state.raw.keys() - set(load.columns)))
-        names = [name for name in stock.columns if name in shared]
+        offered = {name for each in stock.spellings for name in each.values()}
+        shared = (stock.stored_names.keys() & offered).difference(*map(self._lacking, new))
+        shapes: dict[tuple[str, ...], list[int]] = {}
+        for load in stock.past:
+            held = shared - self._lacking(load)
+            shapes.setdefault(tuple(name for name in stock.columns if name in held), []).append(
+                load
+            )
         origins = {load: stock.source_of(load).name for load in (*stock.past, *new)}
-        past = stock.stored_rows(stock.past)
-        return ByContent.of(stock.draft, past, stock.fresh_rows(new), names, origins)
+        groups, rows = [], stock.fresh_rows(new)
+        for names in sorted(shapes, key=len, reverse=True):
+            past = stock.stored_rows(shapes[names])
+            groups.append((shapes[names], ByContent.of(stock.draft, past, rows, names, origins)))
+            if len(groups) < len(shapes):  # a new row replaces one stored row at most
+                spent = ByContent.of(stock.draft, rows, past, names, origins)
+                rows = sql.select(stock.draft.scratch(spent.unmatched(rows, new)).table())
+        return ByFileShape(groups)
+
+    def _lacking(self, load: int) -> set[str | None]:
+        """The columns of its source that a load's file did not have."""
+        stock, about = self._stock, self._stock.loads.known[load]
+        return {
+            spelled.get(name)
+            for source, spelled in zip(stock.sources, stock.spellings, strict=True)
+            if (about.source, about.shaping) == (source.name, source.shaping)
+            for name in source.state.raw.keys() - set(about.columns)
+        }
 
     def _require_unique(self) -> None:
         """Under a new key, kept rows may clash with each other."""
