@@ -250,3 +250,15 @@ def test_a_group_leaves_namesakes_apart(sales):
     assert query.drill_through(query.pivot().tables["cells"].row(2, named=True)).height == 3
     tiers = sales.group("tier", {"upper": ["plus", "flagship"]}).pivot(rows="tier")
     assert [row[0] for row in cells(tiers)] == ["basic", "upper"]
+
+
+def test_a_gap_to_a_target_adds_up_to_its_total(sales):
+    query = sales.formula("gap", "revenue - target").measure("gap").where(year=2025).totals()
+    assert cells(query.pivot(rows="month")) == [
+        ("2025-01", -20),
+        ("2025-02", -100),
+        ("2025-03", 280),
+        (None, 160),
+    ]
+    assert [row[1] for row in cells(query.pivot(rows="item"))] == [None, None, None, 160]
+    assert cells(query.pivot(where="item=tea")) == [(None,)]

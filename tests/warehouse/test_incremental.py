@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 import orebody as ob
-from orebody.warehouse.extract.parts import in_order, series_of
+from orebody.warehouse.extract.parts import in_order, ordered_series_of
 from orebody.warehouse.load import segments
 
 H = "id,amount / "
@@ -101,7 +101,7 @@ def test_files_in_no_order_may_overlap_but_not_disagree(shop):
 )
 def test_which_names_have_an_order(earlier, later, is_series):
     assert in_order(earlier) < in_order(later)
-    assert (series_of(earlier) == series_of(later)) == is_series
+    assert (ordered_series_of(earlier) == ordered_series_of(later)) == is_series
 
 
 @pytest.mark.parametrize("key", ["id", []])

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from itertools import starmap
 
 import polars as pl
 from sqlglot import exp
@@ -133,11 +134,14 @@ class Scope:
         formulas: dict[str, sql.Node] = {}
         batches: dict[object, dict[str, Leaf]] = {}
         frames = []
+        addends: set[str] = set()
 
-        def place(name: str, term: Term) -> sql.Node:
+        def place(name: str, term: Term, is_addend: bool = False) -> sql.Node:
+            if is_addend:
+                addends.add(name)
             if isinstance(term, Formula):
                 parts = {
-                    part: place(f"{name}_{at}", each)
+                    part: place(f"{name}_{at}", each, term.additive)
                     for at, (part, each) in enumerate(term.parts.items())
                 }
                 return exp.Paren(this=filled_in(term.tree, parts))
@@ -152,9 +156,17 @@ class Scope:
             tree = place(name, term)
             if isinstance(term, Formula):
                 formulas[name] = tree
-        found = self.joined([*map(self._leaves, batches.values()), *frames])
+        asked = [(leaves, self._asked(leaves)) for leaves in batches.values()]
+        found = self.joined([*starmap(self._leaves, asked), *frames])
         if not formulas:
             return found
+        # No sales against a target are 0. A cube that lacks a cell's level has no value there.
+        for leaves, requests in asked:
+            reached = [grouping for each in requests for grouping in each.request.groupings]
+            nothing = pl.when(pl.col(GROUPING).is_in(reached)).then(0)
+            found = found.with_columns(
+                pl.col(name).fill_null(nothing) for name in addends.intersection(leaves)
+            )
         engine = self.plan.star.engine.with_frame("parts", found.drop(self.keys))
         worked_out = engine.fetch(
             sql.select(sql.table("parts"), *map(sql.named, formulas.values(), formulas))
@@ -181,10 +193,8 @@ class Scope:
             parts.append(alike)
         return pl.concat(parts) if parts else cells
 
-    def _leaves(self, leaves: Mapping[str, Leaf]) -> pl.DataFrame:
-        frames = [
-            self._with_keys(self.run.fetch(each), each.request) for each in self._asked(leaves)
-        ]
+    def _leaves(self, leaves: Mapping[str, Leaf], asked: Sequence[Asked]) -> pl.DataFrame:
+        frames = [self._with_keys(self.run.fetch(each), each.request) for each in asked]
         if not frames:
             schema = dict.fromkeys(self.keys, pl.Null) | dict.fromkeys(leaves, pl.Float64)
             frames = [pl.DataFrame(schema=schema)]

@@ -248,11 +248,11 @@ def _adds_from_zero(node: sql.Node, parts: Mapping[str, Term]) -> bool:
 def _combined(tree: sql.Node, parts: Mapping[str, Term], name: str, title: str) -> Term:
     """One query gives a formula of one star's aggregates. Any other is worked out from cells."""
     leaves = [each for each in parts.values() if isinstance(each, Leaf) and not each.balance]
+    is_additive = _adds_from_zero(tree, parts)
     if len(leaves) < len(parts) or len({leaf.star for leaf in leaves}) != 1:
         if not parts:
             raise InputError(f"The formula of {quoted(name)} uses no measure.")
-        return Formula(name=name, title=title, tree=tree, parts=parts)
-    is_additive = _adds_from_zero(tree, parts)
+        return Formula(name=name, title=title, tree=tree, parts=parts, additive=is_additive)
     # Sales less returns is the sales where nothing came back, or cells would not reach their total.
     for node in [each for each in tree.find_all(exp.Add, exp.Sub) if _adds_from_zero(each, parts)]:
         for side in ("this", "expression"):

@@ -77,11 +77,17 @@ def in_order(name: str) -> list[tuple[str, int]]:
 
 
 def series_of(name: str, folded: bool = True) -> str:
-    """What is left of a name without its date or serial number. Such files have an order."""
+    """What is left of a name without its date or serial number."""
     stem = _stem(name)
-    last = [each for each in [*_SERIAL.finditer(stem)][-1:] if not _YEARLESS.fullmatch(each[0])]
+    last = [*_SERIAL.finditer(stem)][-1:]
     rest = stem[: last[0].start()] + stem[last[0].end() :] if last else stem
     return rest.upper() if folded else rest
+
+
+def ordered_series_of(name: str) -> str:
+    """Files that share this have an order."""
+    serials = _SERIAL.findall(_stem(name))
+    return name if serials and _YEARLESS.fullmatch(serials[-1]) else series_of(name)
 
 
 def _stem(name: str) -> str:

@@ -14,7 +14,7 @@ from orebody.table import sql
 from orebody.warehouse.columns import Columns, StoredColumn
 from orebody.warehouse.draft import Draft
 from orebody.warehouse.extract.extraction import Extraction, Loads
-from orebody.warehouse.extract.parts import in_order, series_of
+from orebody.warehouse.extract.parts import in_order, ordered_series_of
 from orebody.warehouse.extract.pieces import Piece, rows_of
 from orebody.warehouse.load.filtered import Filtered
 from orebody.warehouse.load.identity import Identity
@@ -128,5 +128,5 @@ class Stock:
     def _series(self, load: int) -> str:
         wins, about = self.source_of(load).source.get("later_wins"), self.loads.known[load]
         if wins is None:
-            return f"{about.source}/{series_of(about.name)}"
+            return f"{about.source}/{ordered_series_of(about.name)}"
         return "" if wins else str(load)
