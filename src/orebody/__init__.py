@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from orebody.cube.pivot import pivot as pivot
     from orebody.mining.patterns.itemsets import itemsets as itemsets
     from orebody.mining.patterns.rules import rules as rules
+    from orebody.mining.ranking.rank import rank as rank
     from orebody.mining.trees.tree import tree as tree
     from orebody.prepare.cleaning.clean import clean as clean
     from orebody.prepare.correlate import correlate as correlate

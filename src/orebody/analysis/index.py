@@ -18,6 +18,7 @@ ANALYSES = {
     "differ": Entry("orebody.prepare.differ", "Do these groups really differ?"),
     "reduce": Entry("orebody.prepare.reduce", "What few dimensions sum up many columns?"),
     "pivot": Entry("orebody.cube.pivot", "How much, by what?"),
+    "rank": Entry("orebody.mining.ranking.rank", "Which columns tell the most of this one?"),
     "tree": Entry("orebody.mining.trees.tree", "What decides this outcome?"),
     "itemsets": Entry("orebody.mining.patterns.itemsets", "What is often bought together?"),
     "rules": Entry("orebody.mining.patterns.rules", "Who buys this also buys what?"),

@@ -1,6 +1,6 @@
-"""From a raw table to what a classifier learns from: the classes, and the columns fit to use."""
+"""From a raw table to what a model learns from: its target, and the columns fit to use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -51,45 +51,101 @@ class Problem:
         return [label(value) for value in self.classes.to_list()]
 
 
+@dataclass(frozen=True, eq=False)
+class AmountProblem:
+    target: str
+    amounts: NDArray[Any]
+    features: list[Feature]
+    columns: list[NDArray[Any]]
+    notes: list[str]
+
+
 def pose(
     table: Table, target: str, features: Sequence[str], ignore: Sequence[str], positive: str | None
 ) -> Problem:
     target = table.use(target).name
-    names = [name for name in candidates(table, features, ignore) if name != target]
+    table, notes = _with_target(table, target, table.frame[target], features)
+    classes, labels = _classes(table, target)
+    found, columns, left = _predictors(
+        table, target, features, ignore, lambda column: _flaw(column, labels, len(classes)), notes
+    )
+    of_interest = positive_class(list(map(label, classes)), np.bincount(labels), positive, target)
+    return Problem(target, classes, labels, of_interest, found, columns, left)
+
+
+def pose_amount(
+    table: Table, target: str, features: Sequence[str], ignore: Sequence[str]
+) -> AmountProblem:
+    target = table.use(target).name
+    table, notes = _with_target(table, target, table.finite(target), features)
+    amounts = table.finite(target).to_numpy()
+    if amounts.min() == amounts.max():
+        raise InputError(f"Every row has the same {target}, so there is nothing to explain.")
+
+    def flaw(column: NDArray[Any]) -> str | None:
+        if np.array_equal(column, np.full_like(column, column[0]), equal_nan=True):
+            return "constant"
+        return "restates" if np.array_equal(column, amounts) else None
+
+    return AmountProblem(
+        target, amounts, *_predictors(table, target, features, ignore, flaw, notes)
+    )
+
+
+def is_amount(table: Table, target: str) -> bool:
+    """Whether a target's values are too many, or too fine, to be classes."""
+    values = table.use(target)
+    if table.kind(values.name) != "number":
+        return False
+    distinct = values.drop_nulls().unique()
+    return (
+        len(distinct) > _MOST_NUMBERED_CLASSES
+        or (len(distinct) > 2 and (distinct.cast(pl.Float64) % 1 != 0).any())
+        or len(distinct) > max(3, values.count() / 2)
+    )
+
+
+def _with_target(
+    table: Table, target: str, values: pl.Series, features: Sequence[str]
+) -> tuple[Table, list[str]]:
     if target in map(table.resolve, features):
         raise InputError(f"{quoted(target)} is the target, so it cannot be in --features too.")
     notes = []
-    if blanks := table.frame[target].null_count():
+    if blanks := values.null_count():
         notes.append(f"Left out {counted(blanks, 'row')} with a blank {target}.")
-        table = table.with_frame(table.frame.drop_nulls(target))
+        table = table.with_frame(table.frame.filter(values.is_not_null()))
     table.require_rows(2, f"Learning {target}")
-    classes, labels = _classes(table, target)
+    return table, notes
 
+
+def _predictors(
+    table: Table,
+    target: str,
+    features: Sequence[str],
+    ignore: Sequence[str],
+    flaw: Callable[[NDArray[Any]], str | None],
+    notes: list[str],
+) -> tuple[list[Feature], list[NDArray[Any]], list[str]]:
+    """The columns that are fit to use, encoded, and the notes with those on the rest."""
+    names = [name for name in candidates(table, features, ignore) if name != target]
     chosen_by_user = bool(features) or len(names) == 1
 
     def examine(name: str) -> tuple[Feature, NDArray[Any]] | str:
         if not chosen_by_user and table.kind(name) in _UNFIT_KINDS:
             return table.kind(name)
         feature, column = learn_feature(table, name)
-        return (None if chosen_by_user else _flaw(column, labels, len(classes))) or (
-            feature,
-            column,
-        )
+        return (None if chosen_by_user else flaw(column)) or (feature, column)
 
-    examined = run_each(examine, names, parallel=len(labels) > 20_000)
-    notes += left_out(
-        {name: found for name, found in zip(names, examined, strict=True) if isinstance(found, str)}
-    )
+    examined = run_each(examine, names, parallel=table.frame.height > 20_000)
+    reasons = zip(names, examined, strict=True)
+    notes = notes + left_out({name: found for name, found in reasons if isinstance(found, str)})
     kept = [found for found in examined if not isinstance(found, str)]
     if not kept:
         raise InputError(
             f"No column of {table.name} is left to predict {quoted(target)} from. "
             + " ".join([*notes, "Name the columns to use with --features."])
         )
-    of_interest = positive_class(list(map(label, classes)), np.bincount(labels), positive, target)
-    return Problem(
-        target, classes, labels, of_interest, [f for f, _ in kept], [c for _, c in kept], notes
-    )
+    return [feature for feature, _ in kept], [column for _, column in kept], notes
 
 
 def _classes(table: Table, target: str) -> tuple[pl.Series, NDArray[Any]]:
@@ -101,15 +157,10 @@ def _classes(table: Table, target: str) -> tuple[pl.Series, NDArray[Any]]:
         raise InputError(
             f"Every row has {target} = {quoted(classes[0])}, so there is nothing to tell apart."
         )
-    if table.kind(target) == "number" and (
-        len(classes) > _MOST_NUMBERED_CLASSES
-        or (len(classes) > 2 and (classes.cast(pl.Float64) % 1 != 0).any())
-        or len(classes) > max(3, len(found.codes) / 2)
-    ):
+    if is_amount(table, target):
         raise InputError(
             f"{quoted(target)} is an amount with {len(classes):,} different values, and this "
-            "method "
-            f'predicts classes. If the values are classes, pass --kind "{target}=category".'
+            f'method predicts classes. If the values are classes, pass --kind "{target}=category".'
         )
     if len(classes) > MOST_CLASSES:
         raise LimitError(

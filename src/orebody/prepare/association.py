@@ -94,12 +94,18 @@ def _of_categories(pair: Association, counts: NDArray[Any]) -> Association:
 
 def _of_groups(pair: Association, codes: NDArray[Any], numbers: NDArray[Any]) -> Association:
     """The correlation ratio: the root of the share of variance that the groups explain."""
+    explained, p_value = between_groups(codes, numbers)
+    return pair._replace(eta=math.sqrt(explained), p_value=p_value)
+
+
+def between_groups(codes: NDArray[Any], numbers: NDArray[Any]) -> tuple[float, float | None]:
+    """The share of the variance that lies between the groups, and the p-value of its F test."""
     sizes = np.bincount(codes)
     sums = np.bincount(codes, _unit(numbers))[sizes > 0]
     explained, groups = min(1.0, float((sums**2 / sizes[sizes > 0]).sum())), len(sums)
     p_value = (
         special.betainc((len(codes) - groups) / 2, (groups - 1) / 2, 1 - explained)
-        if len(codes) > groups
+        if len(codes) > groups > 1
         else None
     )
-    return pair._replace(eta=math.sqrt(explained), p_value=p_value and float(p_value))
+    return explained, p_value and float(p_value)

@@ -10,6 +10,7 @@ from orebody.core.errors import LimitError
 from orebody.table.dictionary import Dictionary
 
 _MOST_CLASSES = 50
+_THRESHOLD_DIGITS = 7
 
 
 def supervised_cuts(values: NDArray[Any], classes: Dictionary) -> list[float]:
@@ -35,6 +36,15 @@ def supervised_cuts(values: NDArray[Any], classes: Dictionary) -> list[float]:
             cuts.append(float(distinct[cut - 1] / 2 + distinct[cut] / 2))
             waiting += [(start, cut), (cut, stop)]
     return sorted(cuts)
+
+
+def midpoint(low: float, high: float) -> float:
+    """The midpoint, without needless digits: a rule then shows the very threshold that is used."""
+    middle = low / 2 + high / 2
+    for digits in (_THRESHOLD_DIGITS, 12):
+        if low < (short := float(f"{middle:.{digits}g}")) < high:
+            return short
+    return middle if low <= middle < high else low
 
 
 def _bits(counts: NDArray[Any]) -> Any:

@@ -8,8 +8,7 @@ import numpy as np
 from orebody.core.kernels import Array, read_only
 from orebody.mining.trees import gini_categories, gini_numbers
 from orebody.mining.trees.entries import in_value_order, partition
-
-_THRESHOLD_DIGITS = 7
+from orebody.prepare.cut_points import midpoint
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +67,10 @@ class NumberSplitter:
             self._values, self._entries, self._shift, spans, cuts, right
         )
         return Tests(
-            threshold=np.array([_between(low, high) for low, high in beside.tolist()]),
+            threshold=np.array([midpoint(low, high) for low, high in beside.tolist()]),
             default_branch=cuts[:, 2],
             saw_blanks=cuts[:, 1] < spans[:, 1] - spans[:, 0],
         )
-
-
-def _between(low: float, high: float) -> float:
-    """The midpoint, without needless digits: a rule then shows the very threshold that is used."""
-    middle = low / 2 + high / 2
-    for digits in (_THRESHOLD_DIGITS, 12):
-        if low < (short := float(f"{middle:.{digits}g}")) < high:
-            return short
-    return middle if low <= middle < high else low
 
 
 class CategorySplitter:

@@ -1,0 +1,1 @@
+"""Which columns say the most about a target, each taken alone."""
