@@ -111,3 +111,11 @@ def test_a_column_with_many_values_is_said_to_be_flattered():
 def test_an_amount_has_no_gain():
     with pytest.raises(ob.InputError, match=r"is an amount\. Rank by variance_reduction"):
         ob.rank(EXAMPLES / "houses.csv", target="Price", by="gain")
+
+
+def test_what_many_branches_explain_by_chance_is_said():
+    frame = pl.DataFrame({"shop": list("abc") * 3, "amount": [n * 1.5 for n in range(9)]})
+    assert (
+        "3 branches of these rows would explain about 25"
+        in ob.rank(frame, target="amount").findings[1]
+    )

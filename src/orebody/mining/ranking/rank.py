@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 By = Literal["gain", "gain_ratio", "chi_square", "errors", "variance_reduction"]
 
 _MOST_DRAWN, _MOST_IN_STEPS = 6, 20
+_NOTABLE_SHARE = 0.05
 _BITS = Format(places=4)
 
 
@@ -103,6 +104,11 @@ class _Ranking:
                 f"{best.name} tells the most: its split explains {share} of the variance of "
                 f"{target}."
             )
+            if (luck := (best.branches.height - 1) / (self.metrics["rows"] - 1)) >= _NOTABLE_SHARE:
+                yield (
+                    f"Any {best.branches.height:,} branches of these rows would explain about "
+                    f"{PERCENT(luck)} by chance."
+                )
         else:
             errors = best.scores["errors"]
             guessing = (
