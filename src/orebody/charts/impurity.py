@@ -9,17 +9,20 @@ from orebody.charts.theme import LIGHT_BLUE, SOFT, Chart, data, labels_of, numbe
 from orebody.core.words import NUMBER, shortened
 
 _WIDTH, _MOST_BLOCKS, _LETTER_WIDTH = 370, 60, 6
+_MOST_TIMES_WHOLE = 4
 
 
 def impurity_graph(panels: Mapping[str, pl.DataFrame], impurity: str, whole: float) -> Chart:
     """Each panel has `branch`, `rows` and the impurity. Its area is what the split leaves."""
     blocks = {name: _blocks(branches, impurity) for name, branches in panels.items()}
-    top = max(whole, *(each["height"].to_numpy().max() for each in blocks.values()))
+    highest = max(whole, *(each["height"].to_numpy().max() for each in blocks.values()))
+    top = min(highest, _MOST_TIMES_WHOLE * whole)  # or one wild branch would flatten the rest
     height = alt.Y("height:Q", scale=alt.Scale(domain=[0, top]), axis=number_axis(NUMBER, ticks=3))
     across = alt.Scale(domain=[0, 1])
     charts = []
     for name, frame in blocks.items():
-        base = alt.Chart(data(frame), width=_WIDTH, height=110)
+        shown = frame.with_columns(pl.col("height").clip(upper_bound=top))
+        base = alt.Chart(data(shown), width=_WIDTH, height=110)
         layers = [
             base.mark_rect(color=LIGHT_BLUE, stroke="white", strokeWidth=0.5).encode(
                 x=alt.X("start:Q", axis=None, scale=across), x2="end", y=height, y2=alt.datum(0)
@@ -34,7 +37,8 @@ def impurity_graph(panels: Mapping[str, pl.DataFrame], impurity: str, whole: flo
     return themed(
         alt.concat(*charts, columns=2, spacing=30),
         f"The {impurity} that each split leaves",
-        f"A branch is as wide as its share of the rows. The dashes mark the {impurity} before.",
+        f"A branch is as wide as its share of the rows. The dashes mark the {impurity} before."
+        + " The tallest are cut off." * bool(top < highest),
     )
 
 

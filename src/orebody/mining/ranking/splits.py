@@ -42,7 +42,7 @@ def split(feature: Feature, column: Array, targets: Array, cost: Cost) -> Split:
     # Rounding must not choose among equally good cuts: the lowest wins.
     best = places[np.argmax(costs <= costs.min() + 1e-12 * np.abs(costs).max())]
     low, high = float(values[best]), float(values[best + 1])
-    cut = feature.show(midpoint(low, high))
+    cut = feature.show(low if feature.type == "date" else midpoint(low, high))
     branch = np.where(is_blank, 2, column > low)
     return _filled(feature, branch, [f"≤ {cut}", f"> {cut}", BLANK], len(places))
 
