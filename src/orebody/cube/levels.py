@@ -30,12 +30,13 @@ class Grouped(Field):
     groups: tuple[tuple[str, tuple[Condition, ...]], ...] = field(kw_only=True)
 
     def stored(self) -> sql.Node:
+        names = (sql.literal(name) for name, _ in self.groups)
+        return sql.cases(zip(self.tests(), names, strict=True), sql.cast(super().stored(), "text"))
+
+    def tests(self) -> list[sql.Node]:
+        """For each group, whether a member is in it."""
         base = replace(self.base, table=self.table, column=self.column)
-        named = (
-            (predicate([(base, each) for each in members]), sql.literal(name))
-            for name, members in self.groups
-        )
-        return sql.cases(named, sql.cast(base.stored(), "text"))
+        return [predicate([(base, each) for each in members]) for _, members in self.groups]
 
     def for_the_rest(self, ancestor: Field) -> "Ungrouped":
         return Ungrouped(**vars(ancestor), grouped=self)
@@ -48,11 +49,8 @@ class Ungrouped(Field):
     grouped: Grouped = field(kw_only=True)
 
     def stored(self) -> sql.Node:
-        base = replace(self.grouped.base, table=self.table)
-        tests = (
-            predicate([(base, each) for each in members]) for _, members in self.grouped.groups
-        )
-        return sql.cases([(sql.any_of(list(tests)), exp.null())], super().stored())
+        tests = replace(self.grouped, table=self.table).tests()
+        return sql.cases([(sql.any_of(tests), exp.null())], super().stored())
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ facts. A comparison moves those days, so it reaches past the filters and over mi
 sets a part-finished period against the same part of the earlier one.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -19,7 +19,7 @@ from orebody.core.words import quoted
 from orebody.cube.sql import END, OFFSET, START, Windows, key_name
 from orebody.cube.star import Extent
 from orebody.table import sql
-from orebody.table.calendar import Grain, first_day, months_after, periods_after
+from orebody.table.calendar import MONTHS_IN, Grain, first_day, months_after, periods_after
 from orebody.table.conditions import Filter, date_bounds, predicate
 from orebody.table.duck import Duck
 from orebody.table.fields import Field
@@ -39,7 +39,6 @@ _MOST_DAYS = 150_000
 _MOST_WINDOWS = 1_000_000
 _SLACK_DAYS = 31  # a first sale in mid-January is no sign that part of the year is missing
 _DAYS = "days"
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12, "fiscal_quarter": 3, "fiscal_year": 12}
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,7 @@ class Periods:
 
     @property
     def grain(self) -> Grain | None:
-        grains = {level.grain or "day" for level in self.levels.values()}
-        return next((each for each in _FINEST_FIRST if each in grains), None)
+        return _finest({level.grain or "day" for level in self.levels.values()})
 
     def windows(self, moves: Sequence[Move]) -> Windows:
         """`moves` run from the outermost comparison inward."""
@@ -133,8 +131,7 @@ class Periods:
         if (last - first).days > _MOST_DAYS:
             raise LimitError(
                 f"{self.column.name} runs from {self.extent.first} to {self.extent.last}, too long "
-                "to "
-                "compare over. Blank or correct the stray dates."
+                "to compare over. Blank or correct the stray dates."
             )
         days = pl.date_range(first, last, eager=True, closed="left").alias(self.column.column)
 
@@ -148,7 +145,8 @@ class Periods:
         found = self.engine.with_frame(_DAYS, days.to_frame()).fetch(query).sort(START)
         run = (pl.col(START).diff() != timedelta(1)).fill_null(True).cum_sum()
         names, ends = found.columns[1:], (pl.min(START), (pl.max(START) + timedelta(1)).alias(END))
-        allowed = found.group_by(run.alias("run"), maintain_order=True).agg(ends).drop("run").rows()
+        unbroken = found.group_by(run.alias("run"), maintain_order=True).agg(ends)
+        allowed = tuple(unbroken.drop("run").rows())
         spans: dict[tuple[object, ...], list[Span]] = {}
         runs = found.group_by(*names, run.alias("run"), maintain_order=True).agg(ends).drop("run")
         for *members, start, end in runs.iter_rows():
@@ -159,7 +157,7 @@ class Periods:
                 members,
                 tuple((start, min(end, stop)) for start, end in each if start < stop),
                 each[-1][1] <= stop,
-                allowed=tuple(allowed),
+                allowed=allowed,
             )
             for members, each in spans.items()
         ]
@@ -210,7 +208,7 @@ class Periods:
             if first == self._range[0] or (end == self._range[1] and not by_year):
                 return
             grain, count = self._named_periods(first, end)
-        months, days = 12 if by_year else _MONTHS_IN.get(grain, 0) * count, 0
+        months, days = 12 if by_year else MONTHS_IN.get(grain, 0) * count, 0
         if by_year and (grain == "week" or self.grain == "day"):
             days = (start - _year_before(start, grain)).days
         elif not months:
@@ -230,16 +228,20 @@ class Periods:
     def _named_periods(self, first: date, end: date) -> tuple[Grain, int]:
         """The kind of period that the filters speak of, and how many of them the days touch."""
         named = {condition.period or level.grain for level, condition in self.filters}
-        grain: Grain = next((each for each in _FINEST_FIRST if each in named), "day")
+        grain: Grain = _finest(named) or "day"
         if first_day(first, grain, self.column.fiscal_shift or 0) != first:
             grain = "day"
         if grain == "day" and first.day == end.day == 1:
             grain = "month"
         last = end - timedelta(1)
-        if grain in _MONTHS_IN:
+        if grain in MONTHS_IN:
             months = (last.year - first.year) * 12 + last.month - first.month
-            return grain, months // _MONTHS_IN[grain] + 1
+            return grain, months // MONTHS_IN[grain] + 1
         return grain, (last - first).days // (7 if grain == "week" else 1) + 1
+
+
+def _finest(grains: Collection[Grain | None]) -> Grain | None:
+    return next((each for each in _FINEST_FIRST if each in grains), None)
 
 
 def _year_before(day: date, grain: Grain) -> date:

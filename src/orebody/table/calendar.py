@@ -19,7 +19,7 @@ FISCAL_GRAINS: tuple[Grain, ...] = ("fiscal_year", "fiscal_quarter")
 
 _LABELS = {"quarter": "%Y-Q%q", "month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
 _LABELS["fiscal_quarter"] = "FY%Y-Q%q"
-_MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
+MONTHS_IN = {"year": 12, "quarter": 3, "month": 1, "fiscal_year": 12, "fiscal_quarter": 3}
 _FISCAL_PERIOD = re.compile(r"(?:FY ?)?(\d{4}(?:-?Q[1-4])?)", re.IGNORECASE | re.ASCII)
 _PERIOD = re.compile(r"(\d{4})(?:-?Q([1-4])|-(\d\d)|-?W(\d\d))?", re.IGNORECASE | re.ASCII)
 
@@ -71,7 +71,7 @@ def period_bounds(label: str) -> tuple[date, date] | None:
             return start, start + timedelta(7)
         start = date(year, quarter * 3 - 2 if quarter else 1 if month is None else month, 1)
         return start, months_after(
-            start, _MONTHS_IN["quarter" if quarter else "month" if month else "year"]
+            start, MONTHS_IN["quarter" if quarter else "month" if month else "year"]
         )
     except ValueError:
         return None
@@ -88,7 +88,7 @@ def first_day(day: date, grain: Grain, shift: int = 0) -> date:
     if grain in ("day", "week"):
         return day - timedelta(day.weekday() if grain == "week" else 0)
     since_start = day.month - 1 + (shift if grain in FISCAL_GRAINS else 0)
-    return months_after(day, -(since_start % _MONTHS_IN[grain.removeprefix("fiscal_")]))
+    return months_after(day, -(since_start % MONTHS_IN[grain]))
 
 
 def starts_period(day: date, grain: Grain) -> bool:
@@ -99,7 +99,7 @@ def periods_after(start: date, grain: Grain, count: int) -> date:
     """The first day of the period that lies so many after the one that begins on `start`."""
     if grain in ("day", "week"):
         return start + timedelta(count * (7 if grain == "week" else 1))
-    return months_after(start, count * _MONTHS_IN[grain.removeprefix("fiscal_")])
+    return months_after(start, count * MONTHS_IN[grain])
 
 
 def can_give(held: Grain, wanted: Grain) -> bool:
