@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     from orebody.mining.patterns.rules import rules as rules
     from orebody.mining.ranking.rank import rank as rank
     from orebody.mining.trees.tree import tree as tree
+    from orebody.models.evaluate import evaluate as evaluate
+    from orebody.models.export import export as export
+    from orebody.models.predict import predict as predict
+    from orebody.models.retrain import retrain as retrain
+    from orebody.models.stored import load_model as load_model
     from orebody.prepare.cleaning.clean import clean as clean
     from orebody.prepare.correlate import correlate as correlate
     from orebody.prepare.differ import differ as differ
@@ -39,7 +44,11 @@ _MODULES = {
     "Result": "orebody.analysis.result",
     "convert": "orebody.analysis.convert",
     "demo": "orebody.project.demo.demo",
+    "export": "orebody.models.export",
+    "load_model": "orebody.models.stored",
+    "predict": "orebody.models.predict",
     "read": "orebody.analysis.inputs",
+    "retrain": "orebody.models.retrain",
     **{name: entry.module for name, entry in ANALYSES.items()},
 }
 

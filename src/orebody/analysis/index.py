@@ -20,6 +20,7 @@ ANALYSES = {
     "pivot": Entry("orebody.cube.pivot", "How much, by what?"),
     "rank": Entry("orebody.mining.ranking.rank", "Which columns tell the most of this one?"),
     "tree": Entry("orebody.mining.trees.tree", "What decides this outcome?"),
+    "evaluate": Entry("orebody.models.evaluate", "How good are these predictions?"),
     "itemsets": Entry("orebody.mining.patterns.itemsets", "What is often bought together?"),
     "rules": Entry("orebody.mining.patterns.rules", "Who buys this also buys what?"),
     "report": Entry("orebody.project.report.report", "What should a manager know?"),

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Protocol, Self, TypeVar, Unpack, runtime_checkable
+from typing import Any, Protocol, Self, TypeGuard, TypeVar, Unpack, runtime_checkable
 
 import polars as pl
 
 from orebody.analysis.options import Common, Options, flag
 from orebody.core.errors import InputError
 from orebody.table.options import ReadOptions
-from orebody.table.read import read_table
+from orebody.table.read import Parts, read_in_parts, read_table
 from orebody.table.table import Table
 
 
@@ -41,7 +41,7 @@ def load(
     expect_baskets: bool = False,
 ) -> Table:
     """The rows that an analysis works on. `columns`, if given, are all that it will look at."""
-    if isinstance(data, Slice) and not _is_dataframe(data):
+    if is_slice(data):
         return narrowed(data, common).to_table(columns)
     if common.get("as_of") is not None:
         raise InputError("--as-of is for a cube or a table of a project. Name the project with -p.")
@@ -55,8 +55,17 @@ def load(
     return filtered(table, parse_conditions(common["where"]))
 
 
-def _is_dataframe(data: object) -> bool:
-    return hasattr(type(data), "__arrow_c_stream__")  # pandas shows any column as an attribute
+def load_in_parts(data: Data, common: Common) -> Parts:
+    """Like `load`, for rows that need not all fit in memory. A filter must see them all."""
+    if isinstance(data, str | os.PathLike) and not common.get("where") and not common.get("as_of"):
+        return read_in_parts(data, common)
+    table = load(data, common)
+    return Parts(table, lambda: iter([table.frame]))
+
+
+def is_slice(data: object) -> TypeGuard[Slice]:
+    # pandas shows any column as an attribute
+    return isinstance(data, Slice) and not hasattr(type(data), "__arrow_c_stream__")
 
 
 def narrowed(data: AnySlice, common: Common) -> AnySlice:

@@ -17,9 +17,13 @@ from orebody.core.names import suggest
 from orebody.table.options import ReadOptions
 
 
-def option(text: str, *, picks: str | None = None, **limits: Any) -> Any:
-    """The help of an option. `picks` says what it names: a "column", a "level" or a "measure"."""
-    return Field(description=text, json_schema_extra={"picks": picks} if picks else None, **limits)
+def option(text: str, *, picks: str | None = None, alone: int | None = None, **limits: Any) -> Any:
+    """The help of an option. `picks` says what it names: a "column", a "level" or a "measure".
+
+    `alone` is the value of a number option that is given as a bare flag.
+    """
+    extra: Any = {name: value for name, value in (("picks", picks), ("alone", alone)) if value}
+    return Field(description=text, json_schema_extra=extra or None, **limits)
 
 
 def _as_list(value: object) -> object:
@@ -66,6 +70,7 @@ class Option:
     choices: tuple[str, ...]
     placeholder: str | None
     picks: str | None
+    alone: int | None
     common: bool
 
     @property
@@ -151,6 +156,7 @@ class Options:
                     ),
                     placeholder=field.title,
                     picks=about.get("picks"),
+                    alone=about.get("alone"),
                     common=name in self._shared,
                 )
             )

@@ -1,6 +1,7 @@
 """Turning a typed function into an analysis: checked options, a recorded call, shared extras."""
 
 import functools
+import inspect
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -51,30 +52,54 @@ def get(name: str) -> Analysis:
     return _registered[name]
 
 
+def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Checks a function's options, and serves `out` and `steps`. Its last argument is its data."""
+    untyped: Callable[..., Result] = function
+    options, signature = Options(function), inspect.signature(function)
+    leading = [
+        name
+        for name, each in signature.parameters.items()
+        if each.kind is each.POSITIONAL_OR_KEYWORD
+    ]
+
+    @functools.wraps(untyped)
+    def run(*arguments: Any, **given: Any) -> Result:
+        arguments += tuple(given.pop(name) for name in leading[len(arguments) :] if name in given)
+        if len(arguments) != len(leading):
+            raise TypeError(
+                f"{function.__name__}() takes {' and '.join(leading)}, then options by name."
+            )
+        valid = options.check(given)
+        out, show_steps = valid.pop("out", None), valid.pop("steps", False)
+        inputs = files_of(arguments[-1])
+        if out is not None:
+            check_destination(out, inputs)  # before the work, not after it
+        result = untyped(*arguments, **valid)
+        result.analysis, result.options = function.__name__, valid
+        result.inputs, result.shows_steps = [*inputs, *result.inputs], show_steps
+        if out is not None:
+            result.save(out)
+        return result
+
+    run.options = options  # type: ignore[attr-defined]
+    return run
+
+
+def options_of(function: Callable[..., Result]) -> Options:
+    """Those of a function under `checked`."""
+    return function.options  # type: ignore[attr-defined, no-any-return]
+
+
 def analysis(
     *, takes: InputKind, example: tuple[str, Mapping[str, Any]]
 ) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
     """Registers `function(data, *, options, **common) -> Result` under its own name."""
 
     def register(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-        options = Options(function)
-        untyped: Callable[..., Result] = function
-
-        @functools.wraps(untyped)
-        def run(data: Any, **given: Any) -> Result:
-            checked = options.check(given)
-            out, show_steps = checked.pop("out", None), checked.pop("steps", False)
-            inputs = files_of(data)
-            if out is not None:
-                check_destination(out, inputs)  # before the work, not after it
-            result = untyped(data, **checked)
-            result.analysis, result.options = function.__name__, checked
-            result.inputs, result.shows_steps = [*inputs, *result.inputs], show_steps
-            if out is not None:
-                result.save(out)
-            return result
-
-        _registered[function.__name__] = Analysis(function.__name__, run, takes, options, *example)
-        return run  # type: ignore[return-value]
+        run = checked(function)
+        _registered[function.__name__] = Analysis(
+            function.__name__, run, takes, options_of(run), *example
+        )
+        return run
 
     return register

@@ -110,6 +110,8 @@ class Result:
         self._findings, self._view, self._steps = findings, view, steps
         # Tables that JSON can tell better, because a frame's column cannot mix types.
         self._json_rows: Mapping[str, Sequence[Any]] = OnDemand(json_rows or {})
+        # The main table in parts, where it may be too large to hold whole.
+        self.batches: Callable[[], Iterator[pl.DataFrame]] | None = None
         self.query: Any = None  # of a pivot: the question, to ask the next one from
         # The registry fills these in from the call.
         self.analysis = ""

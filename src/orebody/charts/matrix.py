@@ -26,11 +26,18 @@ _MOST_POINTS = 1000
 
 
 def heat_map(
-    values: NDArray[Any], down: Sequence[str], across: Sequence[str], title: str, subtitle: str
+    values: NDArray[Any],
+    down: Sequence[str],
+    across: Sequence[str],
+    title: str,
+    subtitle: str,
+    texts: NDArray[Any] | None = None,
 ) -> Chart:
-    """Numbers from -1 to 1 in a grid. A NaN leaves its cell empty."""
+    """Numbers from -1 to 1 in a grid, or `texts` shaded by them. A NaN leaves its cell empty."""
     rows, columns = np.nonzero(~np.isnan(values))
     cells = pl.DataFrame({"row": rows, "column": columns, "value": values[rows, columns]})
+    if texts is not None:
+        cells = cells.with_columns(text=texts[rows, columns])
     step = 52 if len(across) <= 10 else 34
 
     def axis(**settings: Any) -> alt.Axis:
@@ -64,8 +71,9 @@ def heat_map(
         color=alt.Color("value:Q", scale=colors, legend=None)
     )
     ink = alt.when("abs(datum.value) > 0.7").then(alt.value("white")).otherwise(alt.value(INK))
-    texts = base.mark_text(fontSize=11).encode(text=alt.Text("value:Q", format=".2f"), color=ink)
-    return themed(alt.layer(tiles, texts).add_params(names), title, subtitle)
+    text = alt.Text("value:Q", format=".2f") if texts is None else alt.Text("text:N")
+    numbers = base.mark_text(fontSize=11).encode(text=text, color=ink)
+    return themed(alt.layer(tiles, numbers).add_params(names), title, subtitle)
 
 
 def _sampled(frame: pl.DataFrame, seed: int, most: int) -> tuple[pl.DataFrame, str]:

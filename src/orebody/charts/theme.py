@@ -1,5 +1,6 @@
 """The one look of every chart, applied chart by chart and never to the whole process."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
@@ -56,6 +57,19 @@ def data(frame: pl.DataFrame) -> alt.InlineData:
 def labels_of(values: pl.Series, most: int = 64) -> pl.Series:
     texts = [shortened(" ".join(label(value).split()), most) for value in values.to_list()]
     return pl.Series(texts, dtype=pl.String)
+
+
+def class_colors(field: str, classes: Sequence[str], positive: int, title: str) -> alt.Color:
+    """The class of interest gets the color that stands out. Too many classes get no legend."""
+    in_order = [name for at, name in enumerate(classes) if at != positive]
+    in_order.insert(1, classes[positive])
+    has_legend = 1 < len(classes) <= len(PALETTE)
+    legend = (
+        alt.Legend(title=title, symbolType="square", columns=6, symbolOpacity=1)
+        if has_legend
+        else None
+    )
+    return alt.Color(field, scale=alt.Scale(domain=in_order, range=PALETTE), legend=legend)
 
 
 def themed(chart: Any, title: str = "", subtitle: str = "") -> Chart:

@@ -2,15 +2,17 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import altair as alt
 import polars as pl
 
-from orebody.charts.theme import INK, MUTED, PALETTE, SOFT, Chart, data, themed
+from orebody.charts.theme import INK, MUTED, SOFT, Chart, class_colors, data, themed
+from orebody.core.words import shortened
 
-_ROW = 46
+_MOST_COLUMNS, _MOST_SPREAD_LEAVES = 6, 20  # a larger tree is drawn as an indented list
+_ROW, _LINE, _INDENT, _WIDEST = 46, 19, 20, 640
 _BAR = 84
 _CHARACTER = 6.1  # the mean width of one, in pixels
 
@@ -19,7 +21,7 @@ _CHARACTER = 6.1  # the mean width of one, in pixels
 class Branch:
     condition: str  # what leads here from the parent
     weight: float  # the share of all rows that come this way
-    shares: Sequence[float]  # of each class
+    shares: Sequence[float]  # of each class; with only one, the length of its bar
     outcome: str
     detail: str
     children: Sequence["Branch"] = ()
@@ -31,83 +33,129 @@ class Branch:
             level = [child for branch in level for child in branch.children]
 
 
-def draw_tree(
-    root: Branch, classes: Sequence[str], positive: int, target: str, subtitle: str = ""
-) -> Chart:
+@dataclass
+class _Sketch:
+    """Lines, words and leaves, in pixels."""
+
+    links: list[dict[str, Any]] = field(default_factory=list)
+    texts: list[dict[str, Any]] = field(default_factory=list)
+    leaves: list[tuple[Branch, float]] = field(default_factory=list)
+    width: float = 0  # up to the leaves' bars
+    height: float = 0
+
+    def link(self, x: float, y: float, x2: float, y2: float, size: float) -> None:
+        self.links.append({"x": x, "y": y, "x2": x2, "y2": y2, "size": size})
+
+    def text(self, x: float, y: float, text: str) -> None:
+        self.texts.append({"x": x, "y": y, "text": text})
+
+
+def draw_tree(root: Branch, classes: Sequence[str], positive: int, target: str) -> Chart:
     """The tree with branches as thick as their share of rows, and a bar of classes at each leaf."""
     levels = list(root.levels())
-    room = max(20, 104 // max(1, len(levels)))
-    edges = [8.0]
-    for level in levels:
-        longest = max(len(line) for branch in level for line in _wrapped(branch.condition, room))
-        edges.append(edges[-1] + longest * _CHARACTER + 26)
-    links: list[dict[str, Any]] = []
-    texts: list[dict[str, Any]] = []
-    leaves: list[tuple[Branch, float]] = []
+    leaves = sum(not branch.children for level in levels for branch in level)
+    is_small = len(levels) <= _MOST_COLUMNS and leaves <= _MOST_SPREAD_LEAVES
+    sketch = _spread_out(root, levels) if is_small else _indented(root)
 
-    def place(branch: Branch, depth: int) -> float:
-        if not branch.children:
-            leaves.append((branch, (len(leaves) + 0.9) * _ROW))
-            return leaves[-1][1]
-        heights = [place(child, depth + 1) for child in branch.children]
-        middle = (heights[0] + heights[-1]) / 2
-        if not depth:
-            links.append({"x": -44, "y": middle, "x2": edges[0], "y2": middle, "size": 8})
-            texts.append({"x": -46, "y": middle - 12, "text": "All rows"})
-        for child, y in zip(branch.children, heights, strict=True):
-            x, end = edges[depth], edges[depth + 1 if child.children else -1]
-            thickness = 1 + 7 * child.weight
-            links.append({"x": x, "y": middle, "x2": x, "y2": y, "size": thickness})
-            links.append({"x": x, "y": y, "x2": end, "y2": y, "size": thickness})
-            # A leaf's line runs on to the last column, and its words may follow it.
-            free = room if child.children else max(room, int((end - x - 26) / _CHARACTER))
-            for up, line in enumerate(reversed(_wrapped(child.condition, free))):
-                texts.append({"x": x + 9, "y": y - thickness / 2 - 8 - 12 * up, "text": line})
-        return middle
-
-    place(root, 0)
-    start = edges[-1] + 6
+    start, half = sketch.width + 6, 9 if is_small else 6
+    after = start + _BAR + 8
+    beside = max(len(branch.outcome) for branch, _ in sketch.leaves) * (_CHARACTER + 1.2) + 8
     segments, outcomes, details = [], [], []
-    for branch, y in leaves:
+    for branch, y in sketch.leaves:
         x = start
         for name, share in zip(classes, branch.shares, strict=True):
-            if share:
+            if share or len(classes) == 1:
                 segments.append(
-                    {"x": x, "x2": x + share * _BAR, "y": y - 9, "y2": y + 9, "class": name}
+                    {"x": x, "x2": x + share * _BAR, "y": y - half, "y2": y + half, "class": name}
                 )
                 x += share * _BAR
-        outcomes.append({"x": start + _BAR + 8, "y": y - 7, "text": branch.outcome})
-        details.append({"x": start + _BAR + 8, "y": y + 8, "text": branch.detail})
+        outcomes.append({"x": after, "y": y - 7 * is_small, "text": branch.outcome})
+        details.append(
+            {"x": after + beside * (not is_small), "y": y + 8 * is_small, "text": branch.detail}
+        )
 
     def layer(rows: list[dict[str, Any]]) -> alt.Chart:
         at = {"x": alt.X("x:Q", scale=None, axis=None), "y": alt.Y("y:Q", scale=None, axis=None)}
-        return alt.Chart(data(pl.DataFrame(rows))).encode(**at)  # type: ignore[arg-type]
+        return alt.Chart(data(pl.DataFrame(rows, infer_schema_length=None))).encode(**at)  # type: ignore[arg-type]
 
-    in_color_order = [name for at, name in enumerate(classes) if at != positive]
-    in_color_order.insert(
-        1, classes[positive]
-    )  # the class of interest gets the color that stands out
-    colors = alt.Scale(domain=in_color_order, range=PALETTE)
-    legend = (
-        alt.Legend(title=target, symbolType="square", columns=6)
-        if len(classes) <= len(PALETTE)
-        else None
-    )
     layers = [
         layer(segments)
         .mark_rect()
-        .encode(x2="x2", y2="y2", color=alt.Color("class:N", scale=colors, legend=legend)),
+        .encode(x2="x2", y2="y2", color=class_colors("class:N", classes, positive, target)),
         layer(outcomes).mark_text(align="left", fontWeight="bold").encode(text="text:N"),
         layer(details).mark_text(align="left", color=SOFT, fontSize=11).encode(text="text:N"),
     ]
-    if links:
-        rules = layer(links).mark_rule(color=MUTED, strokeCap="round")
+    if sketch.links:
+        rules = layer(sketch.links).mark_rule(color=MUTED, strokeCap="round")
         layers += [
             rules.encode(x2="x2", y2="y2", strokeWidth=alt.StrokeWidth("size:Q", scale=None)),
-            layer(texts).mark_text(align="left", color=INK, fontSize=11.5).encode(text="text:N"),
+            layer(sketch.texts)
+            .mark_text(align="left", color=INK, fontSize=11.5)
+            .encode(text="text:N"),
         ]
-    chart = alt.layer(*layers).properties(width=start + _BAR + 8, height=(len(leaves) + 0.4) * _ROW)
-    return themed(chart, "", subtitle)
+    chart = alt.layer(*layers).properties(width=after, height=sketch.height)
+    return themed(chart, "", f"Mean {target}" if len(classes) == 1 else "")
+
+
+def _spread_out(root: Branch, levels: list[list[Branch]]) -> _Sketch:
+    """A column for each level."""
+    room, edges, sketch = max(20, 104 // max(1, len(levels))), [8.0], _Sketch()
+    for level in levels:
+        longest = max(len(line) for branch in level for line in _wrapped(branch.condition, room))
+        edges.append(edges[-1] + longest * _CHARACTER + 26)
+
+    def place(branch: Branch, depth: int) -> float:
+        if not branch.children:
+            sketch.leaves.append((branch, (len(sketch.leaves) + 0.9) * _ROW))
+            return sketch.leaves[-1][1]
+        heights = [place(child, depth + 1) for child in branch.children]
+        middle = (heights[0] + heights[-1]) / 2
+        if not depth:
+            sketch.link(-44, middle, edges[0], middle, 8)
+            sketch.text(-46, middle - 12, "All rows")
+        for child, y in zip(branch.children, heights, strict=True):
+            x, end = edges[depth], edges[depth + 1 if child.children else -1]
+            thickness = 1 + 7 * child.weight
+            sketch.link(x, middle, x, y, thickness)
+            sketch.link(x, y, end, y, thickness)
+            # A leaf's line runs on to the last column, and its words may follow it.
+            free = room if child.children else max(room, int((end - x - 26) / _CHARACTER))
+            for up, line in enumerate(reversed(_wrapped(child.condition, free))):
+                sketch.text(x + 9, y - thickness / 2 - 8 - 12 * up, line)
+        return middle
+
+    place(root, 0)
+    sketch.width, sketch.height = edges[-1], (len(sketch.leaves) + 0.4) * _ROW
+    return sketch
+
+
+def _indented(root: Branch) -> _Sketch:
+    """A line for each node, which keeps the width of a page however large the tree."""
+    sketch, ends = _Sketch(), []
+
+    def place(branch: Branch, x: float) -> None:
+        sketch.height += _LINE
+        y, words = (
+            sketch.height,
+            shortened(branch.condition or "All rows", int((_WIDEST - x) / _CHARACTER)),
+        )
+        sketch.text(x, y, words)
+        end = x + len(words) * _CHARACTER + 8
+        sketch.width = max(sketch.width, end)
+        if not branch.children:
+            sketch.leaves.append((branch, y))
+            ends.append((end, y))
+        for child in branch.children:
+            below, thickness = sketch.height + _LINE, 1 + 5 * child.weight
+            sketch.link(x + 5, y + 10, x + 5, below, thickness)
+            sketch.link(x + 5, below, x + _INDENT - 5, below, thickness)
+            place(child, x + _INDENT)
+
+    place(root, 0)
+    for end, y in ends:
+        sketch.link(end, y, sketch.width, y, 0.4)
+    sketch.height += _LINE
+    return sketch
 
 
 def _wrapped(text: str, room: int) -> list[str]:

@@ -73,6 +73,10 @@ def parameter(option: Option) -> click.Option:
         two_way = option.default or option.name == "header"
         names = f"{option.flag}/--no-{option.flag[2:]}" if two_way else option.flag
         return click.Option([names], is_flag=True, help=text)
+    if option.alone:
+        return click.Option(
+            [option.flag], type=click.INT, is_flag=False, flag_value=option.alone, help=text
+        )
     if option.default not in (None, []):
         text += f" [default: {option.default}]"
     repeats = option.type in ("array", "object")

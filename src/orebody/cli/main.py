@@ -15,6 +15,11 @@ _STARTING = {
     "init": "Propose a project file from your data.",
     "convert": "Copy a table from any format to any other.",
 }
+_MODELS = {
+    "predict": "Score rows with a saved model.",
+    "retrain": "Fit a saved model again on new rows, and set the old beside the new.",
+    "export": "Print a saved model as SQL or as rules.",
+}
 _UPKEEP = {
     "build": "Load what has changed in the project's sources, as one snapshot.",
     "sql": "Query the warehouse, read-only.",
@@ -27,7 +32,7 @@ _UPKEEP = {
     "mart": "Write a slice of the cubes as a project, a SQLite file or Parquet files.",
     "schema": "Print the JSON Schema of the project file, for editors.",
 }
-OTHER_COMMANDS = _STARTING | _UPKEEP
+OTHER_COMMANDS = _MODELS | _STARTING | _UPKEEP
 
 
 class _Commands(click.Group):
@@ -39,7 +44,9 @@ class _Commands(click.Group):
         if cmd_name in ANALYSES:
             command = import_module("orebody.cli.analyses").command_for(cmd_name)
         elif cmd_name in OTHER_COMMANDS:
-            module = "upkeep" if cmd_name in _UPKEEP else "others"
+            module = (
+                "upkeep" if cmd_name in _UPKEEP else "models" if cmd_name in _MODELS else "others"
+            )
             command = getattr(import_module(f"orebody.cli.{module}"), cmd_name)
         elif not ctx.resilient_parsing:
             ctx.fail(f"No command '{cmd_name}'. {suggest(cmd_name, self.list_commands(ctx))}")
@@ -48,6 +55,8 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Ask a question of a file or a cube"):
             formatter.write_dl([(name, entry.question) for name, entry in ANALYSES.items()])
+        with formatter.section("Use a saved model"):
+            formatter.write_dl(list(_MODELS.items()))
         with formatter.section("Start a project, or move data"):
             formatter.write_dl(list(_STARTING.items()))
         with formatter.section("Keep its warehouse"):

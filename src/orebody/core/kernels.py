@@ -38,6 +38,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def helper(function: Function) -> Function:
+    """A function that only kernels call, and that makes no array.
+
+    It goes without reference counts, which threads would contend for at every call.
+    """
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(error_model="numpy", **bare)(function))
+
+
 def inlined(function: Function) -> Function:
     """A small helper that is compiled into the kernels that call it."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

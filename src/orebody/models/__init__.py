@@ -1,1 +1,1 @@
-"""What every predictive model shares: choosing columns, validation and scores."""
+"""What every predictive model shares: its problem, validation, scores, file and use."""

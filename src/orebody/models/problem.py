@@ -1,17 +1,18 @@
 """From a raw table to what a model learns from: its target, and the columns fit to use."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Annotated
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from orebody.analysis.options import option
-from orebody.core.errors import InputError, LimitError
+from orebody.core.errors import InputError
 from orebody.core.pool import run_each
 from orebody.core.words import counted, label, quoted
+from orebody.models.goal import Array, Goal, checked_amounts, plain_classes
 from orebody.prepare.choosing import candidates, left_out
 from orebody.prepare.encoding import Feature, learn_feature
 from orebody.prepare.shares import positive_class
@@ -19,77 +20,73 @@ from orebody.table.table import Table
 
 Target = Annotated[str, option("The column to predict.", picks="column")]
 
-MOST_CLASSES = 1000
 _MOST_NUMBERED_CLASSES = 20  # a column of numbers with more values is an amount
 _UNFIT_KINDS = ("identifier", "text", "items")
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    target: str
-    classes: pl.Series
-    labels: NDArray[Any]  # each row's position in `classes`
-    positive: int
+    goal: Goal
+    outcomes: Array
     features: list[Feature]
-    columns: list[NDArray[Any]]  # encoded, one for each feature
-    notes: list[str]
+    columns: list[Array]  # encoded, one for each feature
+    notes: list[str] = field(default_factory=list)
+    weights: Array | None = None
+    # What dividing the rows must respect, here and inside any part of them.
+    times: Array | None = None
+    groups: Array | None = None
+    seed: int = 0
+    tuning_share: float | None = None  # of the rows, to choose settings on in place of folds
 
-    def rows(self, chosen: NDArray[Any]) -> "Problem":
-        columns = [column[chosen] for column in self.columns]
-        return Problem(
-            self.target,
-            self.classes,
-            self.labels[chosen],
-            self.positive,
-            self.features,
-            columns,
-            [],
+    @cached_property
+    def size(self) -> float:
+        return len(self.outcomes) if self.weights is None else float(self.weights.sum())
+
+    @cached_property
+    def class_sizes(self) -> Array:
+        return np.bincount(self.outcomes, self.weights, len(self.goal.classes)).astype(float)
+
+    @cached_property
+    def baseline(self) -> float:
+        """The best answer that looks at no column."""
+        if self.goal.is_amount:
+            return float(np.average(self.outcomes, weights=self.weights))
+        return int(self.goal.decide(self.class_sizes[None] / self.size)[0])
+
+    def row_weights(self) -> Array:
+        return np.ones(len(self.outcomes)) if self.weights is None else self.weights
+
+    def rows(self, chosen: Array) -> "Problem":
+        def part(values: Array | None) -> Array | None:
+            return None if values is None else values[chosen]
+
+        return replace(
+            self,
+            outcomes=self.outcomes[chosen],
+            columns=[column[chosen] for column in self.columns],
+            weights=part(self.weights),
+            times=part(self.times),
+            groups=part(self.groups),
         )
 
-    @property
-    def class_names(self) -> list[str]:
-        return [label(value) for value in self.classes.to_list()]
+    def only(self, kept: Sequence[int]) -> "Problem":
+        features, columns = [self.features[at] for at in kept], [self.columns[at] for at in kept]
+        return replace(self, features=features, columns=columns)
 
+    def fold(self, training: Array, test: Array) -> tuple["Problem", "Problem"]:
+        """The two parts, encoded as if the training rows were all that had been read."""
+        parts, features = (self.rows(training), self.rows(test)), [*self.features]
+        for at, feature in enumerate(self.features):
+            features[at], codes = feature.relearned(parts[0].columns[at])
+            for part in parts if codes is not None else ():
+                part.columns[at] = codes[part.columns[at]]  # type: ignore[index]
+        return replace(parts[0], features=features), replace(parts[1], features=features)
 
-@dataclass(frozen=True, eq=False)
-class AmountProblem:
-    target: str
-    amounts: NDArray[Any]
-    features: list[Feature]
-    columns: list[NDArray[Any]]
-    notes: list[str]
-
-
-def pose(
-    table: Table, target: str, features: Sequence[str], ignore: Sequence[str], positive: str | None
-) -> Problem:
-    target = table.use(target).name
-    table, notes = _with_target(table, target, table.frame[target], features)
-    classes, labels = _classes(table, target)
-    found, columns, left = _predictors(
-        table, target, features, ignore, lambda column: _flaw(column, labels, len(classes)), notes
-    )
-    of_interest = positive_class(list(map(label, classes)), np.bincount(labels), positive, target)
-    return Problem(target, classes, labels, of_interest, found, columns, left)
-
-
-def pose_amount(
-    table: Table, target: str, features: Sequence[str], ignore: Sequence[str]
-) -> AmountProblem:
-    target = table.use(target).name
-    table, notes = _with_target(table, target, table.finite(target), features)
-    amounts = table.finite(target).to_numpy()
-    if amounts.min() == amounts.max():
-        raise InputError(f"Every row has the same {target}, so there is nothing to explain.")
-
-    def flaw(column: NDArray[Any]) -> str | None:
-        if np.array_equal(column, np.full_like(column, column[0]), equal_nan=True):
-            return "constant"
-        return "restates" if np.array_equal(column, amounts) else None
-
-    return AmountProblem(
-        target, amounts, *_predictors(table, target, features, ignore, flaw, notes)
-    )
+    def columns_of(self, features: Sequence[Feature]) -> list[Array]:
+        by_name = {
+            own.name: column for own, column in zip(self.features, self.columns, strict=True)
+        }
+        return [by_name[feature.name] for feature in features]
 
 
 def is_amount(table: Table, target: str) -> bool:
@@ -105,17 +102,79 @@ def is_amount(table: Table, target: str) -> bool:
     )
 
 
-def _with_target(
-    table: Table, target: str, values: pl.Series, features: Sequence[str]
-) -> tuple[Table, list[str]]:
+def without_blanks(table: Table, name: str, as_number: bool = False) -> Table:
+    """The rows that have a value in this column, with a note on the others."""
+    values = table.finite(name) if as_number else table.use(name)
+    if not values.has_nulls():
+        return table
+    note = f"Left out {counted(values.null_count(), 'row')} with a blank {values.name}."
+    return table.with_frame(table.frame.filter(values.is_not_null()), [note])
+
+
+def weighed(table: Table, name: str | None) -> tuple[Table, Array | None]:
+    """The rows that weigh something, and their weights."""
+    if name is None:
+        return table, None
+    table = without_blanks(table, name, as_number=True)
+    values = table.finite(name)
+    if (values < 0).any() or (values > 1e15).any():
+        raise InputError(f"{quoted(values.name)} has a weight below 0 or past 1e15.")
+    notes = []
+    if zeros := (values == 0).sum():
+        notes.append(f"Left out {counted(int(zeros), 'row')} with no {values.name}.")
+    weights = values.filter(values > 0).to_numpy()
+    if (weights % 1 == 0).all():
+        notes.append(f"Each row counts as many times as its {values.name} says.")
+    else:
+        weights = np.maximum(weights / weights.mean(), 1e-9)
+        notes.append(f"Each row counts by its {values.name}, scaled to an average of one.")
+    return table.with_frame(table.frame.filter(values > 0), notes), weights
+
+
+def pose(
+    table: Table,
+    target: str,
+    features: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    positive: str | None = None,
+    as_amount: bool = False,
+    weights: Array | None = None,
+) -> Problem:
+    """The problem in a table whose target has no blanks."""
+    target = table.use(target).name
     if target in map(table.resolve, features):
         raise InputError(f"{quoted(target)} is the target, so it cannot be in --features too.")
-    notes = []
-    if blanks := values.null_count():
-        notes.append(f"Left out {counted(blanks, 'row')} with a blank {target}.")
-        table = table.with_frame(table.frame.filter(values.is_not_null()))
     table.require_rows(2, f"Learning {target}")
-    return table, notes
+    if as_amount:
+        if positive is not None:
+            raise InputError(f"--positive names a class, and {quoted(target)} is an amount.")
+        goal, outcomes = (
+            Goal(target, shown_as=table.format(target)),
+            checked_amounts(table.finite(target)),
+        )
+        if outcomes.min() == outcomes.max():
+            raise InputError(f"Every row has the same {target}, so there is nothing to explain.")
+        flaw = partial(_flaw_for_amounts, outcomes)
+    else:
+        goal, outcomes = classes_of(table, target, positive, weights)
+        if len(goal.classes) < 2:
+            raise InputError(
+                f"Every row has {target} = {quoted(goal.names[0])}, so there is nothing to tell "
+                "apart."
+            )
+        flaw = partial(_flaw_for_classes, outcomes, len(goal.classes))
+    return Problem(goal, outcomes, *_predictors(table, target, features, ignore, flaw), weights)
+
+
+def classes_of(
+    table: Table, target: str, positive: str | None, weights: Array | None
+) -> tuple[Goal, Array]:
+    if table.use(target).dtype.is_nested():
+        raise InputError(f"{quoted(target)} holds lists, not classes. Choose another target.")
+    found = table.dictionary(target)
+    classes, sizes = plain_classes(found.members, target), np.bincount(found.codes, weights)
+    of_interest = positive_class(list(map(label, classes)), sizes, positive, target)
+    return Goal(target, classes, of_interest), found.codes.astype(np.uint16)
 
 
 def _predictors(
@@ -123,23 +182,28 @@ def _predictors(
     target: str,
     features: Sequence[str],
     ignore: Sequence[str],
-    flaw: Callable[[NDArray[Any]], str | None],
-    notes: list[str],
-) -> tuple[list[Feature], list[NDArray[Any]], list[str]]:
-    """The columns that are fit to use, encoded, and the notes with those on the rest."""
+    flaw: Callable[[Array], str | None],
+) -> tuple[list[Feature], list[Array], list[str]]:
+    """The columns that are fit to use, encoded, and the notes on the rest."""
     names = [name for name in candidates(table, features, ignore) if name != target]
     chosen_by_user = bool(features) or len(names) == 1
 
-    def examine(name: str) -> tuple[Feature, NDArray[Any]] | str:
+    def examine(name: str) -> tuple[Feature, Array] | str:
         if not chosen_by_user and table.kind(name) in _UNFIT_KINDS:
             return table.kind(name)
         feature, column = learn_feature(table, name)
         return (None if chosen_by_user else flaw(column)) or (feature, column)
 
-    examined = run_each(examine, names, parallel=table.frame.height > 20_000)
-    reasons = zip(names, examined, strict=True)
-    notes = notes + left_out({name: found for name, found in reasons if isinstance(found, str)})
-    kept = [found for found in examined if not isinstance(found, str)]
+    examined = dict(zip(names, run_each(examine, names, table.frame.height > 20_000), strict=True))
+    reasons = {name: found for name, found in examined.items() if isinstance(found, str)}
+    restating = [name for name, reason in reasons.items() if reason == "restates"]
+    if len(reasons) == len(names) and len(restating) == 1:  # it is the only predictor
+        examined[restating[0]] = learn_feature(table, restating[0])
+        del reasons[restating[0]]
+    kept, notes = (
+        [found for found in examined.values() if not isinstance(found, str)],
+        left_out(reasons),
+    )
     if not kept:
         raise InputError(
             f"No column of {table.name} is left to predict {quoted(target)} from. "
@@ -148,29 +212,13 @@ def _predictors(
     return [feature for feature, _ in kept], [column for _, column in kept], notes
 
 
-def _classes(table: Table, target: str) -> tuple[pl.Series, NDArray[Any]]:
-    if table.kind(target) == "items":
-        raise InputError(f"{quoted(target)} holds lists, not classes. Choose another target.")
-    found = table.dictionary(target)
-    classes = found.members
-    if len(classes) < 2:
-        raise InputError(
-            f"Every row has {target} = {quoted(classes[0])}, so there is nothing to tell apart."
-        )
-    if is_amount(table, target):
-        raise InputError(
-            f"{quoted(target)} is an amount with {len(classes):,} different values, and this "
-            f'method predicts classes. If the values are classes, pass --kind "{target}=category".'
-        )
-    if len(classes) > MOST_CLASSES:
-        raise LimitError(
-            f"{quoted(target)} has {len(classes):,} classes; the limit is {MOST_CLASSES:,}. "
-            "Choose a coarser column."
-        )
-    return classes, found.codes.astype(np.uint16)
+def _flaw_for_amounts(amounts: Array, column: Array) -> str | None:
+    if np.array_equal(column, np.full_like(column, column[0]), equal_nan=True):
+        return "constant"
+    return "restates" if np.array_equal(column, amounts) else None
 
 
-def _flaw(column: NDArray[Any], labels: NDArray[Any], classes: int) -> str | None:
+def _flaw_for_classes(labels: Array, classes: int, column: Array) -> str | None:
     """Why a column is of no use. The first rows clear nearly every column cheaply."""
     for rows in (slice(2000), slice(None)):
         values, codes = np.unique(column[rows], return_inverse=True)

@@ -1,7 +1,9 @@
 """Raw columns as the arrays that a model takes: learned from one table, applied to any other."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +12,15 @@ from numpy.typing import NDArray
 
 from orebody.core.errors import InputError
 from orebody.core.words import exact, label
+from orebody.table.dictionary import dictionary
+from orebody.table.kinds import natural_order
 from orebody.table.table import Table, not_of_kind
 
-_EPOCH = datetime(1970, 1, 1)
-_MICROSECONDS_A_DAY = 86_400_000_000
+EPOCH = datetime(1970, 1, 1)
+MICROSECONDS_A_DAY = 86_400_000_000
+
+# One program saves a flag as yes and no, the next as true and false, or as 1 and 0.
+_FLAGS = [("no", "yes"), ("false", "true"), ("0", "1"), ("n", "y"), ("f", "t")]
 
 
 @dataclass(frozen=True)
@@ -27,50 +34,106 @@ class Feature:
     name: str
     type: Literal["number", "date", "category"]
     members: tuple[str, ...] = ()
+    is_ordered: bool = False
+    is_declared: bool = False  # the file lists its members, so some may have no rows
+    is_zoned: bool = False
+
+    @cached_property
+    def spellings(self) -> dict[str, int] | None:
+        """The code of each trimmed, lower-case text; None if that would confuse members."""
+        codes = {member.strip().lower(): code for code, member in enumerate(self.members)}
+        if len(codes) < len(self.members) or "" in codes:
+            return None
+        for pair in _FLAGS:
+            if codes.keys() == set(pair):
+                codes |= {
+                    text: codes[pair[at]] for other in _FLAGS[:3] for at, text in enumerate(other)
+                }
+        if all(map(str.isdigit, self.members)):
+            codes |= {f"{member}.0": code for code, member in enumerate(self.members)}
+        return codes | {"": len(self.members)}
 
     def encode(self, table: Table) -> NDArray[Any]:
         values = table.use(self.name)
         if self.type == "category":
-            return self._codes(values)
+            return self.codes_of(values)
         if not values.count():
             return np.full(len(values), np.nan)
         if self.type == "number":
             return table.numbers(self.name).cast(pl.Float64).to_numpy()
         if not isinstance(values.dtype, pl.Date | pl.Datetime):
             raise InputError(not_of_kind(values, "date"))
-        return np.asarray(values.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY)
+        return np.asarray(values.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
 
-    def _codes(self, values: pl.Series) -> NDArray[Any]:
-        exactly = {member: code for code, member in enumerate(self.members)}
-        loosely = {member.casefold(): code for member, code in exactly.items()}
-        if len(loosely) < len(exactly):
-            loosely = {}  # letter case tells these members apart
-        distinct = values.unique().drop_nulls()
-        texts = [label(value).strip() for value in distinct.to_list()]
-        unseen = len(self.members) + 1
-        codes = [exactly.get(text, loosely.get(text.casefold(), unseen)) for text in texts]
-        if not codes:
-            return np.full(len(values), len(self.members))
-        found = values.replace_strict(
-            distinct, codes, default=len(self.members), return_dtype=pl.UInt32
+    def codes_of(self, values: pl.Series) -> NDArray[Any]:
+        _refuse_lists(values)
+        found, unseen = dictionary(values), len(self.members) + 1
+        texts = map(label, found.members.to_list())
+        if self.spellings is None:
+            exactly = {member: code for code, member in enumerate(self.members)}
+            codes = [exactly.get(text, unseen) for text in texts]
+        else:
+            codes = [self.spellings.get(text.strip().lower(), unseen) for text in texts]
+        return np.array([*codes, len(self.members)], np.uint32).take(found.codes)
+
+    def relearned(self, codes: NDArray[Any]) -> tuple["Feature", NDArray[Any] | None]:
+        """The feature as these rows alone would give it, and the new code for each old one."""
+        if self.type != "category" or self.is_declared:
+            return self, None
+        seen = np.flatnonzero(np.bincount(codes, minlength=len(self.members))[: len(self.members)])
+        if len(seen) == len(self.members):
+            return self, None
+        new = np.full(len(self.members) + 2, len(seen) + 1, np.uint32)
+        new[seen], new[len(self.members)] = np.arange(len(seen)), len(seen)
+        return replace(self, members=tuple(self.members[code] for code in seen)), new
+
+    def is_blank(self, column: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(
+            column == len(self.members) if self.type == "category" else np.isnan(column)
         )
-        return found.to_numpy()
 
     def show(self, value: float) -> str:
         """An encoded number or date in the user's terms."""
         if self.type == "number":
             return exact(value, grouped=abs(value) >= 10_000)
-        moment = _EPOCH + timedelta(seconds=round(value * 86_400))
+        moment = EPOCH + timedelta(milliseconds=round(value * 86_400_000))
         return label(moment).removesuffix(" 00:00:00")
 
 
 def learn_feature(table: Table, name: str) -> tuple[Feature, NDArray[Any]]:
     """The feature for a column, with the column encoded by it."""
     values, kind = table.use(name), table.kind(name)
-    if kind in ("number", "date") or (values.dtype.is_numeric() and table.about(name).kind is None):
-        feature = Feature(name, "date" if kind == "date" else "number")
+    if kind in ("number", "date") or (values.dtype.is_numeric() and kind == "identifier"):
+        is_zoned = bool(getattr(values.dtype, "time_zone", None))
+        feature = Feature(name, "date" if kind == "date" else "number", is_zoned=is_zoned)
         return feature, feature.encode(table)
-    if values.dtype.is_nested():
-        raise InputError(f"Column '{name}' holds lists, which a model cannot use.")
+    _refuse_lists(values)
     found = table.dictionary(name)
-    return Feature(name, "category", tuple(map(label, found.members.to_list()))), found.codes
+    present = members = list(map(label, found.members.to_list()))
+    is_declared = isinstance(values.dtype, pl.Enum)
+    if isinstance(values.dtype, pl.Enum):
+        members = values.dtype.categories.to_list()
+    if kind == "ordered":
+        is_sorted = is_declared or values.dtype.is_numeric()
+        members = natural_order(members) or (
+            members if is_sorted else sorted(members, key=_by_number)
+        )
+    feature = Feature(name, "category", tuple(members), kind == "ordered", is_declared)
+    if members == present:
+        return feature, found.codes
+    place = {member: code for code, member in enumerate(members)}
+    codes = np.array(
+        [*map(place.get, present), len(members)], np.uint8 if len(members) < 256 else np.uint32
+    )
+    return feature, codes.take(found.codes)
+
+
+def _by_number(text: str) -> list[Any]:
+    """Sorts `9` before `10`, and `5-9 years` before `10-14 years`."""
+    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", text)
+    return [float(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def _refuse_lists(values: pl.Series) -> None:
+    if values.dtype.is_nested():
+        raise InputError(f"Column '{values.name}' holds lists, which a model cannot use.")

@@ -23,7 +23,7 @@ def positive_class(names: list[str], counts: NDArray[Any], asked: str | None, co
     return int(counts.argmin())
 
 
-def wilson_interval(share: float, rows: int, alpha: float = 0.05) -> tuple[float, float]:
+def wilson_interval(share: float, rows: float, alpha: float = 0.05) -> tuple[float, float]:
     z = NormalDist().inv_cdf(1 - alpha / 2)
     middle, scale = share + z * z / (2 * rows), 1 + z * z / rows
     spread = z * math.sqrt(share * (1 - share) / rows + z * z / (4 * rows * rows))

@@ -8,6 +8,12 @@ from typing_extensions import TypedDict
 from orebody.table.kinds import KindName
 
 
+class ExpectedKinds(dict[str, KindName]):
+    """A `kind` option whose `optional` columns need not be in the file."""
+
+    optional: frozenset[str] = frozenset()
+
+
 class ReadOptions(TypedDict, total=False):
     sheet: Annotated[
         str | None, Field(description="The sheet of a workbook; by default its largest table.")

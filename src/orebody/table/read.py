@@ -1,8 +1,9 @@
-"""Reading a whole table into memory."""
+"""Reading a table, whole or in parts."""
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -11,8 +12,9 @@ from orebody.core.errors import InputError
 from orebody.table.formats.sheet import Sheet
 from orebody.table.options import ReadOptions
 from orebody.table.precedent import Precedent
-from orebody.table.scan import BatchKey, scan
+from orebody.table.scan import BatchKey, Outline, scan
 from orebody.table.sources import open_frame, open_location
+from orebody.table.spool import Spool
 from orebody.table.table import Table
 
 
@@ -44,12 +46,37 @@ def read_sheets(
             batches[key] = batch
 
     outline = scan(sheets, options, keep, precedent)
+    return _joined([batches[key] for key in sorted(batches)], outline, name)
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """A table that can be gone through, as often as needed, a part at a time."""
+
+    outline: Table  # its name, notes and columns
+    frames: Callable[[], Iterator[pl.DataFrame]]
+
+    def __iter__(self) -> Iterator[Table]:
+        for frame in self.frames():
+            yield Table(frame, self.outline.name, (), self.outline.known)
+
+
+def read_in_parts(location: str | os.PathLike[str], options: ReadOptions) -> Parts:
+    sheets, spool = open_location(location, options), Spool[BatchKey]()
+    found = scan(sheets, options, spool.put)
+    name = sheets[0].name if len(sheets) == 1 else os.fspath(location)
+    outline = _joined([frame.clear() for frame in spool], found, name)
+    schema = outline.frame.schema
+    return Parts(outline, lambda: (frame.select(schema.names()).cast(schema) for frame in spool))
+
+
+def _joined(batches: Sequence[pl.DataFrame], outline: Outline, name: str) -> Table:
     if not outline.columns:
         raise InputError(f"There are no columns and no rows in {name}.")
     try:
         frame = pl.concat(
-            [batches[key] for key in sorted(batches)],
-            how="diagonal_relaxed" if precedent else "vertical_relaxed",
+            batches,
+            how="diagonal_relaxed" if outline.precedent else "vertical_relaxed",
         )
     except pl.exceptions.PolarsError as error:
         raise InputError(f"The files of {name} hold different types: {error}") from error

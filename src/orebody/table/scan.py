@@ -170,7 +170,8 @@ class _Scan:
         }
 
     def _require_forced(self, names: list[str]) -> None:
-        for name in self._stated():
+        optional = getattr(self.options.get("kind"), "optional", ())
+        for name in (name for name in self._stated() if name not in optional):
             resolve(name, dict.fromkeys(names), "column", self.sheets[0].name)
 
     def _is_untyped(self, name: str, dtype: pl.DataType) -> bool:

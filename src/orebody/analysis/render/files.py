@@ -10,7 +10,7 @@ from orebody.analysis.result import Result
 from orebody.core.errors import InputError
 from orebody.core.files import write_bytes
 from orebody.core.words import listing
-from orebody.table.writers import WRITERS, holds_several, write_tables, writer_of
+from orebody.table.writers import WRITERS, holds_several, write_batches, write_tables, writer_of
 
 _PICTURES = (".png", ".svg", ".pdf")
 _PAGES = (".html", *_PICTURES)
@@ -24,7 +24,7 @@ def check_destination(
     if path.suffix.lower() not in pages and not writer_of(path):
         kinds = listing([*pages, *WRITERS], most=20, joiner="or")
         raise InputError(f"Cannot tell what to write to '{location}'. End its name in {kinds}.")
-    return _apart_from(path, inputs)
+    return apart_from(path, inputs)
 
 
 def check_recipe_destination(location: str | os.PathLike[str], inputs: Sequence[Path]) -> Path:
@@ -33,10 +33,10 @@ def check_recipe_destination(location: str | os.PathLike[str], inputs: Sequence[
         raise InputError(
             f"A recipe cannot be saved as '{location}'. Give it a name such as recipe.yaml."
         )
-    return _apart_from(path, inputs)
+    return apart_from(path, inputs)
 
 
-def _apart_from(path: Path, inputs: Sequence[Path]) -> Path:
+def apart_from(path: Path, inputs: Sequence[Path]) -> Path:
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise InputError(f"'{path}' is the input, and would be overwritten. Choose another name.")
     return path
@@ -53,6 +53,8 @@ def save(result: Result, location: str | os.PathLike[str]) -> Path:
         write_bytes(path, result.to_json().encode())
     elif holds_several(path) and not result.is_data:
         write_tables(path, {**result.tables, "findings": _prose(result)}, result.formats)
+    elif result.batches:
+        write_batches(path, main, result.batches(), result.formats)
     else:
         write_tables(path, {main: result.tables[main]}, result.formats)
     return path

@@ -55,7 +55,7 @@ def _cells(column: pl.Series, shown_as: Format | None) -> list[str]:
     values = column.to_list()
     if not column.dtype.is_numeric():
         return ["" if value is None else label(value) for value in values]
-    if column.name == "p_value":
+    if column.name.endswith("p_value"):
         return [
             "" if value is None else p_text(value).removeprefix("p ").removeprefix("= ")
             for value in values

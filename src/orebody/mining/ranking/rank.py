@@ -16,7 +16,7 @@ from orebody.core.pool import run_each
 from orebody.core.words import NUMBER, PERCENT, STRENGTH, Format, listing, quoted
 from orebody.mining.ranking import scores, splits
 from orebody.mining.ranking.scores import Scored
-from orebody.models.problem import AmountProblem, Problem, Target, is_amount, pose, pose_amount
+from orebody.models.problem import Problem, Target, is_amount, pose, without_blanks
 from orebody.prepare.choosing import Features, Ignore
 
 if TYPE_CHECKING:
@@ -44,15 +44,15 @@ def rank(
 ) -> Result:
     """Scores each column by information gain, chi-square and errors, or by variance reduction."""
     table = load(data, common, [target, *features, *ignore] if features else None)
-    if by == "variance_reduction" or (by is None and is_amount(table, target)):
-        ranking = _of_amount(pose_amount(table, target, features, ignore))
-    elif is_amount(table, target):
+    as_amount = by == "variance_reduction" or is_amount(table, target)
+    if as_amount and by not in (None, "variance_reduction"):
         raise InputError(f"{quoted(target)} is an amount. Rank by variance_reduction.")
-    else:
-        ranking = _of_classes(pose(table, target, features, ignore, None), by or "gain")
+    table = without_blanks(table, target, as_amount)
+    problem = pose(table, target, features, ignore, as_amount=as_amount)
+    ranking = _of_amount(problem) if as_amount else _of_classes(problem, by or "gain")
     graph = f"{ranking.impurity} graph"
     return Result(
-        f"What tells the most of {ranking.problem.target} in {table.name}",
+        f"What tells the most of {ranking.problem.goal.name} in {table.name}",
         findings=lambda: list(ranking.findings()),
         notes=[*table.notes, *ranking.problem.notes],
         metrics=ranking.metrics,
@@ -74,7 +74,7 @@ def rank(
 
 @dataclass(frozen=True, eq=False)
 class _Ranking:
-    problem: Problem | AmountProblem
+    problem: Problem
     by: By
     impurity: Literal["entropy", "variance"]
     metrics: dict[str, float]  # of the rows before any split
@@ -97,7 +97,7 @@ class _Ranking:
         )
 
     def findings(self) -> Iterator[str]:
-        best, target, whole = self.scored[0], self.problem.target, self.metrics[self.impurity]
+        best, target, whole = self.scored[0], self.problem.goal.name, self.metrics[self.impurity]
         if self.impurity == "variance":
             share = PERCENT(best.scores["variance_share"])
             yield (
@@ -147,7 +147,7 @@ class _Ranking:
 
 
 def _of_classes(problem: Problem, by: By) -> _Ranking:
-    labels, sizes = problem.labels, np.bincount(problem.labels)
+    labels, sizes = problem.outcomes, np.bincount(problem.outcomes)
     cost = splits.errors_left if by == "errors" else splits.bits_left
 
     def score(at: int) -> Scored:
@@ -163,8 +163,8 @@ def _of_classes(problem: Problem, by: By) -> _Ranking:
     return _Ranking(problem, by, "entropy", metrics, _in_order(scored, by))
 
 
-def _of_amount(problem: AmountProblem) -> _Ranking:
-    amounts = problem.amounts
+def _of_amount(problem: Problem) -> _Ranking:
+    amounts = problem.outcomes
 
     def score(at: int) -> Scored:
         found = splits.split(

@@ -1,11 +1,13 @@
-"""A tree's tests in words: one branch's condition, and the whole rule that leads to a leaf."""
+"""A tree's tests as conditions: one branch's, and the whole rule that leads to a node."""
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
-from orebody.mining.trees.structure import LEAF, Tree
+import numpy as np
+
+from orebody.core.kernels import Array
+from orebody.mining.trees.structure import Tree
 from orebody.prepare.encoding import Feature
 
 EVERY_ROW = "every row"
@@ -14,79 +16,121 @@ EVERY_ROW = "every row"
 class Range(NamedTuple):
     """The values of a number column that lead somewhere."""
 
-    above: str = ""
-    at_most: str = ""
+    above: float | None = None
+    at_most: float | None = None
     numbers: bool = True
     blanks: bool = False
+
+    def within(self, wider: "Range") -> "Range":
+        lows = [each for each in (self.above, wider.above) if each is not None]
+        highs = [each for each in (self.at_most, wider.at_most) if each is not None]
+        return Range(max(lows, default=None), min(highs, default=None), self.numbers, self.blanks)
+
+    def holds(self, column: Array) -> Array:
+        inside = ~np.isnan(column) & self.numbers
+        if self.above is not None:
+            inside &= column > self.above
+        if self.at_most is not None:
+            inside &= column <= self.at_most
+        return inside | np.isnan(column) if self.blanks else inside
+
+
+class Members(NamedTuple):
+    """The categories that lead somewhere."""
+
+    codes: list[int]
+    takes_others: bool = False  # those that the node never saw come this way too
+
+    def holds(self, column: Array) -> Array:
+        return np.isin(column, self.codes)
+
+
+Condition = Range | Members
+Rule = dict[int, tuple[Condition, str]]  # by feature, in the order of the path: each with its words
 
 
 class Wording:
     def __init__(self, tree: Tree, features: Sequence[Feature]) -> None:
-        self._features = features
+        self._features, tests = features, tree.tests
         # Plain lists: this runs once a node, where indexing NumPy would be most of the cost.
-        self._feature, self._threshold = tree.feature.tolist(), tree.threshold.tolist()
-        self._default, self._saw_blanks = tree.default_branch.tolist(), tree.saw_blanks.tolist()
-        self._child_span, self._member_span = tree.child_span.tolist(), tree.member_span.tolist()
-        self._members, self._member_branch = tree.members.tolist(), tree.member_branch.tolist()
+        self._child_span, self._test_span = tree.child_span.tolist(), tree.test_span.tolist()
+        self._fallback, self._feature = tree.fallback.tolist(), tests.feature.tolist()
+        self._starts, self._keys, self._sides = (
+            each.tolist() for each in (tests.starts, tests.keys, tests.sides)
+        )
         self._names = [[*feature.members, "blank"] for feature in features]
 
-    def branches(self, node: int, known: Range | None = None) -> list[tuple[str, Range | None]]:
-        """The condition of each branch of a node, narrowing what is `known` of its column."""
-        feature = self._features[self._feature[node]]
-        if feature.type == "category":
-            count = self._child_span[node + 1] - self._child_span[node]
-            return [(self._group(node, branch), None) for branch in range(count)]
-        known = known or Range(blanks=True)
-        blank_side = self._default[node] if self._saw_blanks[node] else None
-        if self._threshold[node] == math.inf:
-            sides = known._replace(blanks=False), Range(numbers=False, blanks=True)
-        else:
-            cut = feature.show(self._threshold[node])
-            sides = (
-                Range(known.above, cut, True, blank_side == 0),
-                Range(cut, known.at_most, True, blank_side == 1),
-            )
-        return [(_range_text(feature.name, side), side) for side in sides]
+    def conditions(self, test: int, fallback: int = -1) -> list[Condition]:
+        """What leads down each branch."""
+        run = slice(self._starts[test], self._starts[test + 1])
+        keys, sides = self._keys[run], self._sides[run]
+        if self._features[self._feature[test]].type == "category":
+            groups = [Members([], side == fallback) for side in range(max(sides) + 1)]
+            for key, side in zip(keys, sides, strict=True):
+                groups[side].codes.append(int(key))
+            return [*groups]
+        ranges, above = [Range(numbers=False)] * (max(sides) + 1), None
+        for key, side in zip(keys, sides, strict=True):
+            if math.isnan(key):
+                ranges[side] = ranges[side]._replace(blanks=True)
+            else:
+                ranges[side], above = Range(above, None if key == math.inf else key), key
+        return [*ranges]
 
-    def _group(self, node: int, branch: int) -> str:
-        at = self._feature[node]
-        start, stop = self._member_span[node]
-        taken = map(branch.__eq__, self._member_branch[start:stop])
-        codes, names = list(compress(self._members[start:stop], taken)), self._names[at]
-        verb = "is"
-        if len(codes) > 4 and len(codes) * 2 > len(names) and branch == self._default[node]:
+    def text(self, at: int, condition: Condition) -> str:
+        feature = self._features[at]
+        if isinstance(condition, Range):
+            return _range_text(feature, condition)
+        codes, names, verb = condition.codes, self._names[at], "is"
+        if condition.takes_others and len(codes) > 4 and len(codes) * 2 > len(names):
             # Nearly everything comes this way, so it is shorter to say what does not.
             others = sorted(set(range(len(names) - 1)).difference(codes))
             codes, verb = (others, "is not") if others else (codes, verb)
-        last = names[codes.pop()]
-        listed = f"{', '.join(map(names.__getitem__, codes))} or {last}" if codes else last
-        return f"{self._features[at].name} {verb} {listed}"
+        *first, last = map(names.__getitem__, codes)
+        return (
+            f"{feature.name} {verb} {', '.join(first)} or {last}"
+            if first
+            else f"{feature.name} {verb} {last}"
+        )
 
-    def rules(self) -> Iterator[tuple[int, str]]:
-        """Each leaf, from the first branch to the last, with one condition for each column."""
-        stack: list[tuple[int, dict[int, str], dict[int, Range]]] = [(0, {}, {})]
+    def branches(self, node: int) -> list[str]:
+        return self.of_test(self._test_span[node], self._fallback[node])
+
+    def of_test(self, test: int, fallback: int = -1) -> list[str]:
+        return [self.text(self._feature[test], each) for each in self.conditions(test, fallback)]
+
+    def rules(self) -> Iterator[tuple[int, Rule]]:
+        """Each node, from the first branch to the last, with one condition for each column."""
+        stack: list[tuple[int, Rule]] = [(0, {})]
         while stack:
-            node, texts, ranges = stack.pop()
-            at = self._feature[node]
-            if at == LEAF:
-                yield node, " and ".join(texts.values()) or EVERY_ROW
+            node, rule = stack.pop()
+            yield node, rule
+            child, test = self._child_span[node + 1], self._test_span[node]
+            if child == self._child_span[node]:
                 continue
-            child = self._child_span[node + 1]
-            for text, known in reversed(self.branches(node, ranges.get(at))):
+            at = self._feature[test]
+            wider = rule[at][0] if at in rule else None
+            for condition in reversed(self.conditions(test, self._fallback[node])):
+                if isinstance(condition, Range) and isinstance(wider, Range):
+                    condition = condition.within(wider)
                 child -= 1
-                stack.append(
-                    (child, {**texts, at: text}, {**ranges, at: known} if known else ranges)
-                )
+                stack.append((child, {**rule, at: (condition, self.text(at, condition))}))
 
 
-def _range_text(name: str, known: Range) -> str:
-    above, at_most, numbers, blanks = known
+def spoken(rule: Rule) -> str:
+    return " and ".join([text for _, text in rule.values()]) or EVERY_ROW
+
+
+def _range_text(feature: Feature, known: Range) -> str:
+    name, (above, at_most, numbers, blanks) = feature.name, known
     if not numbers:
         return f"{name} is blank"
-    if above and at_most:
-        text = f"{above} < {name} ≤ {at_most}"
-    elif above or at_most:
-        text = f"{name} > {above}" if above else f"{name} ≤ {at_most}"
+    if above is not None and at_most is not None:
+        text = f"{feature.show(above)} < {name} ≤ {feature.show(at_most)}"
+    elif above is not None:
+        text = f"{name} > {feature.show(above)}"
+    elif at_most is not None:
+        text = f"{name} ≤ {feature.show(at_most)}"
     else:
         return f"{name} is not blank"
     return f"{text} (or blank)" if blanks else text

@@ -1,8 +1,9 @@
 """The row lists that a tree grows on, after SPRINT (Shafer, Agrawal and Mehta, 1996).
 
-An entry packs a row number and its class into one integer: `row << shift | label`. A number
-column keeps its entries in value order. Each node owns one stretch of every list, and a split
-partitions that stretch stably, so nothing is sorted twice.
+A case is a row, or the fraction of one that C4.5 sends down a branch. An entry packs a case's
+number and its class into one integer: `case << shift | label`. A number column keeps its entries
+in value order. Each node owns one stretch of every list, and a split shares out that stretch
+stably, so nothing is sorted twice.
 """
 
 import numpy as np
@@ -13,10 +14,10 @@ _SIGN = np.uint64(1 << 63)
 _LONGEST_INSERTION = 24
 
 
-def pack(labels: Array, classes: int) -> tuple[Array, int]:
+def pack(labels: Array, classes: int, most_cases: int) -> tuple[Array, int]:
     """The entries in row order, and the `shift` that they use."""
     shift = (classes - 1).bit_length()
-    dtype = np.uint32 if len(labels) << shift <= 1 << 32 else np.uint64
+    dtype = np.uint32 if most_cases << shift <= 1 << 32 else np.uint64
     rows: Array = np.arange(len(labels), dtype=dtype)
     return rows << shift | labels, shift
 
@@ -99,22 +100,28 @@ def partition(entries: Array, shift: int, spans: Array, goes_right: Array) -> Ar
 
 
 @kernel
-def count_classes(entries: Array, shift: int, spans: Array, classes: int) -> Array:
-    counts = np.zeros((len(spans), classes), np.int64)
+def dealt(
+    entries: Array, shift: int, spans: Array, starts: Array, plan: tuple[Array, ...]
+) -> Array:
+    """A new list, in which each entry has gone to its child's stretch under its new number.
+
+    By case, `plan` has the child and the new entry. A case that goes to several children has
+    minus their count instead, and where its pairs start in the last two arrays. `starts` are the
+    children's, then the list's length, which is where the cases of finished children are dropped.
+    """
+    child_of, renamed, copy_child, copy_entry = plan
+    places, dropped = starts.astype(np.uint64), len(starts) - 1
+    out = np.empty(starts[dropped] + 1, entries.dtype)
     for node in range(len(spans)):
-        add_classes(entries[spans[node, 0] : spans[node, 1]], shift, counts[node], 1)
-    return counts
-
-
-@kernel
-def add_classes(stretch: Array, shift: int, counts: Array, sign: int) -> None:
-    """Adds the entries' classes to `counts`, or with a `sign` of -1 takes them away."""
-    if len(counts) == 2:  # a plain sum, which compiles to vector instructions
-        ones = 0
-        for at in range(len(stretch)):
-            ones += np.int64(stretch[at]) & 1
-        counts[0] += sign * (len(stretch) - ones)
-        counts[1] += sign * ones
-    else:
-        for entry in stretch:
-            counts[np.int64(entry) & (1 << shift) - 1] += sign
+        for entry in entries[spans[node, 0] : spans[node, 1]]:
+            case = np.uint64(entry) >> np.uint64(shift)
+            child = child_of[case]
+            if child >= 0:
+                place = places[np.uint64(child)]
+                out[place] = renamed[case]
+                places[np.uint64(child)] = place + np.uint64(child != dropped)
+                continue
+            for copy in range(np.int64(renamed[case]), np.int64(renamed[case]) - child):
+                out[places[copy_child[copy]]] = copy_entry[copy]
+                places[copy_child[copy]] += np.uint64(1)
+    return out[:-1]

@@ -1,209 +1,177 @@
-"""A fitted tree for people: its rules, findings, outline, drawing and working."""
+"""A fitted tree for people: its rules, splits, importances and findings."""
 
-import heapq
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from orebody.analysis.result import Block
+from orebody.core.kernels import Array
+from orebody.core.names import distinct_names
 from orebody.core.words import PERCENT, counted, listing, shortened
-from orebody.mining.trees.conditions import Wording
-from orebody.mining.trees.grow import Limits, grow
-from orebody.mining.trees.prune import Trial
-from orebody.mining.trees.structure import LEAF, Tree
+from orebody.mining.trees.conditions import spoken
+from orebody.mining.trees.mergers import tested
+from orebody.mining.trees.model import FittedTree, rows_text
+from orebody.mining.trees.structure import LEAF, SPREAD
+from orebody.mining.trees.tallies import GINI, VARIANCE
 from orebody.models.problem import Problem
+from orebody.models.scores import as_counts, confusion_of
 
-if TYPE_CHECKING:
-    from orebody.charts.theme import Chart
-
-_MOST_DRAWN_LEAVES = 32
-_MOST_DRAWN_LEVELS = 6
-_LONGEST_CONDITION = 90
 _LONGEST_RULE = 300
+_MOST_SHARES = 10  # classes
 
 
+@dataclass(frozen=True, eq=False)
 class Explanation:
-    def __init__(self, tree: Tree, problem: Problem) -> None:
-        self.tree, self.problem = tree, problem
-        self.names = problem.class_names
-        self.wording = Wording(tree, problem.features)
-
-    @cached_property
-    def _rules(self) -> tuple[list[int], list[str]]:
-        leaves, texts = zip(*self.wording.rules(), strict=True)
-        return list(leaves), list(texts)
+    fitted: FittedTree
+    problem: Problem
 
     def rules(self) -> pl.DataFrame:
-        leaves, texts = self._rules
-        counts, sizes = self.tree.counts[leaves], self.tree.sizes[leaves]
-        return pl.DataFrame(
-            {
-                "condition": texts,
-                "prediction": self.problem.classes.gather(counts.argmax(axis=1)),
-                "rows": sizes,
-                "correct": counts.max(axis=1),
-                "accuracy": counts.max(axis=1) / sizes,
-                "coverage": sizes / self.tree.sizes[0],
-            }
-        )
+        fitted, tree, leaves = self.fitted, self.fitted.tree, self.fitted.leaves
+        sizes, outcomes = tree.sizes[leaves], fitted.outcomes[leaves]
+        filled = np.where(sizes > 0, sizes, np.nan)
+        if tree.is_amount:
+            quality = {"deviation": np.sqrt(tree.totals[leaves, 2] / sizes)}
+        else:
+            correct = tree.totals[leaves, outcomes]
+            quality = {"correct": as_counts(correct), "accuracy": correct / filled}
+        columns = {
+            "condition": [spoken(fitted.rules[leaf]) for leaf in leaves],
+            "prediction": fitted.goal.values(outcomes),
+            "rows": as_counts(sizes),
+            **quality,
+            "coverage": sizes / tree.sizes[0],
+            **({} if tree.is_amount else {"probability": fitted.probabilities[leaves, outcomes]}),
+        }
+        if 2 < len(names := fitted.goal.names) <= _MOST_SHARES:
+            headings = distinct_names(f"share_{name}" for name in names)
+            columns |= zip(headings, tree.totals[leaves].T / filled, strict=True)
+        return pl.DataFrame(columns, nan_to_null=True)
 
+    @cached_property
+    def training_confusion(self) -> Array:
+        fitted, tree, problem = self.fitted, self.fitted.tree, self.problem
+        columns, classes = problem.columns_of(fitted.features), len(fitted.goal.classes)
+        pairs = zip(fitted.features, columns, strict=True)
+        if tree.fallback[0] == SPREAD and any(
+            feature.is_blank(column).any() for feature, column in pairs
+        ):
+            predicted = fitted.answer(columns, len(problem.outcomes)).outcomes
+            return confusion_of(problem.outcomes, predicted, problem.weights, classes)
+        by_prediction = np.zeros((classes, classes))
+        np.add.at(by_prediction, fitted.outcomes[tree.leaves], tree.totals[tree.leaves])
+        return by_prediction.T
+
+    @cached_property
     def importances(self) -> pl.DataFrame:
-        """Each tested column's share of all the impurity that the tree removes."""
-        tree, impurity = self.tree, self.tree.impurity()
-        removed = impurity - np.bincount(tree.parent[1:], impurity[1:], len(tree))
-        split = tree.feature != LEAF
-        by_feature = np.bincount(tree.feature[split], removed[split], len(self.problem.features))
-        frame = pl.DataFrame(
-            {
-                "name": [f.name for f in self.problem.features],
-                "importance": by_feature.astype(float),
-            }
+        """Each column's share of the impurity removed. A surrogate earns by its agreement."""
+        tree, tests, impurity = (
+            self.fitted.tree,
+            self.fitted.tree.tests,
+            self.fitted.tree.impurity(),
         )
-        ranked = frame.filter(pl.col("importance") > 0).sort(
-            "importance", descending=True, maintain_order=True
-        )
-        return ranked.with_columns(pl.col("importance") / pl.col("importance").sum())
+        removed = np.maximum(impurity - np.bincount(tree.parent[1:], impurity[1:], len(tree)), 0)
+        is_split = np.diff(tests.node, prepend=-1) > 0
+        earned = removed[tests.node] * np.where(is_split, 1, tests.score)
+        totals = np.bincount(tests.feature, earned, len(self.fitted.features)).astype(float)
+        names = pl.Series([feature.name for feature in self.fitted.features], dtype=pl.String)
+        frame = pl.DataFrame({"name": names, "importance": totals / (totals.sum() or 1)})
+        return frame.sort("importance", descending=True, maintain_order=True)
+
+    def surrogates(self) -> pl.DataFrame:
+        fitted, tests = self.fitted, self.fitted.tree.tests
+        rows = [
+            (
+                spoken(fitted.rules[node]),
+                fitted.wording.branches(node)[0],
+                fitted.wording.of_test(test)[0],
+                tests.score[test],
+            )
+            for test, node in enumerate(tests.node.tolist())
+            if test > fitted.tree.test_span[node]
+        ]
+        schema = dict.fromkeys(["condition", "split", "surrogate"], pl.String)
+        return pl.DataFrame(rows, {**schema, "adjusted_agreement": pl.Float64}, orient="row")
 
     def findings(self) -> Iterator[str]:
-        tree, target, positive = self.tree, self.problem.target, self.problem.positive
+        fitted, tree, goal = self.fitted, self.fitted.tree, self.fitted.goal
         if len(tree) == 1:
+            what = (
+                f"explains {goal.name}"
+                if goal.is_amount
+                else f"tells the classes of {goal.name} apart"
+            )
             yield (
-                f"No column tells the classes of {target} apart well enough for a rule, so the "
-                f"tree always answers {self.names[tree.counts[0].argmax()]}."
+                f"No column {what} well enough for a rule, so the tree always answers "
+                f"{goal.show(fitted.outcomes[0])}."
             )
             return
-        rules = dict(zip(*self._rules, strict=True))
-        # Of the leaves above the overall rate, the one that holds the most extra cases.
-        extra = tree.counts[:, positive] - tree.sizes * tree.shares[0, positive]
-        riskiest, safest = max(rules, key=extra.__getitem__), min(rules, key=extra.__getitem__)
+        rates = tree.estimates[:, goal.positive]
+        # Of the leaves above the overall rate or mean, the one that holds the most extra.
+        extra = tree.sizes * (rates - rates[0])
+        high, low = (pick(fitted.leaves, key=extra.__getitem__) for pick in (max, min))
+        where = {leaf: shortened(spoken(fitted.rules[leaf]), _LONGEST_RULE) for leaf in (high, low)}
+        show = goal.shown_as.brief if goal.is_amount else PERCENT
 
         def rate(leaf: int) -> str:
-            return f"{PERCENT(tree.shares[leaf, positive])} of {counted(tree.sizes[leaf], 'row')}"
+            return (
+                f"{show(rates[leaf])} {'over' if goal.is_amount else 'of'} "
+                f"{rows_text(tree.sizes[leaf])}"
+            )
 
+        verb, again = (
+            ("averages", "averages")
+            if goal.is_amount
+            else (f"is {goal.names[goal.positive]} in", "is so in")
+        )
         yield (
-            f"Where {shortened(rules[riskiest], _LONGEST_RULE)}, {target} is "
-            f"{self.names[positive]} in "
-            f"{rate(riskiest)}, against {PERCENT(tree.shares[0, positive])} overall."
+            f"Where {where[high]}, {goal.name} {verb} {rate(high)}, against {show(rates[0])} "
+            "overall."
         )
-        yield f"Where {shortened(rules[safest], _LONGEST_RULE)}, it is so in {rate(safest)}."
-        first, *rest = self.importances()["name"].head(3)
-        then = f", then {listing(rest)}" if rest else ""
-        yield f"{first} matters most{then}. The tree has {counted(len(rules), 'rule')}."
-
-    @cached_property
-    def _opened(self) -> set[int]:
-        """The nodes whose branches are shown: all of them, or those with the most rows."""
-        opened: set[int] = set()
-        queue, ends = [(0, 0, 0)], 1
-        while queue and ends < _MOST_DRAWN_LEAVES:
-            _, node, depth = heapq.heappop(queue)
-            if (children := self.tree.children(node)) and depth < _MOST_DRAWN_LEVELS:
-                opened.add(node)
-                ends += len(children) - 1
-                for child in children:
-                    heapq.heappush(queue, (-self.tree.sizes[child], child, depth + 1))
-        return opened
-
-    @cached_property
-    def _leaves_below(self) -> list[int]:
-        return self.tree.summed_up((self.tree.feature == LEAF).astype(int)).tolist()  # type: ignore[no-any-return]
-
-    def _branches(self, node: int) -> list[tuple[int, str]]:
-        if node not in self._opened:
-            return []
-        texts = (
-            shortened(" ".join(text.split()), _LONGEST_CONDITION)
-            for text, _ in self.wording.branches(node)
-        )
-        return list(zip(self.tree.children(node), texts, strict=True))
-
-    def _verdict(self, node: int) -> tuple[str, str]:
-        shares = self.tree.shares[node]
-        share = shares.max()
-        detail = (
-            f"{PERCENT(share, 1 if 0.99 < share < 1 else 0)} of "
-            f"{counted(self.tree.sizes[node], 'row')}"
-        )
-        if self._leaves_below[node] > 1:
-            detail += f", {self._leaves_below[node]:,} leaves"
-        return shortened(self.names[shares.argmax()], 40), detail
-
-    def _folding(self) -> str:
-        if len(self._opened) == len(self.tree) - len(self.tree.leaves):
-            return ""
-        return (
-            f"The main branches of {len(self.tree.leaves):,} leaves; the rules table has them all."
-        )
-
-    def block(self) -> Block:
-        def lines(node: int, indent: str) -> Iterator[str]:
-            branches = self._branches(node)
-            for at, (child, condition) in enumerate(branches, 1):
-                is_last = at == len(branches)
-                verdict = (
-                    "" if child in self._opened else "  →  {} ({})".format(*self._verdict(child))
-                )
-                yield f"{indent}{'└─' if is_last else '├─'} {condition}{verdict}"
-                yield from lines(child, indent + ("   " if is_last else "│  "))
-
-        root = "All rows: {} ({})".format(*self._verdict(0))
-        return Block(
-            "Tree", self._folding(), chart="tree", outline="\n".join([root, *lines(0, "")])
-        )
-
-    def chart(self) -> "Chart":
-        from orebody.charts.tree import Branch, draw_tree
-
-        def branch(node: int, condition: str) -> Branch:
-            weight = self.tree.sizes[node] / self.tree.sizes[0]
-            children = [branch(*pair) for pair in self._branches(node)]
-            return Branch(condition, weight, self.tree.shares[node], *self._verdict(node), children)
-
-        return draw_tree(
-            branch(0, ""), self.names, self.problem.positive, self.problem.target, self._folding()
-        )
-
-    def steps(self, limits: Limits, trial: Trial | None) -> Iterator[Block]:
-        rows = int(self.tree.sizes[0])
-        candidates = []
-        for feature, column in zip(self.problem.features, self.problem.columns, strict=True):
-            alone = replace(self.problem, features=[feature], columns=[column])
-            stump = grow(alone, replace(limits, max_depth=1))
-            if len(stump) > 1:
-                before, *after = stump.impurity() / rows
-                split = Wording(stump, [feature]).branches(0)[0][0]
-                candidates.append((feature.name, split, sum(after), before - sum(after)))
-        schema = {
-            "column": pl.String,
-            "best split": pl.String,
-            "Gini after": pl.Float64,
-            "fall": pl.Float64,
-        }
-        yield Block(
-            "Choosing the first split",
-            f"Gini impurity is 1 minus the sum of the squared class shares: "
-            f"{self.tree.impurity()[0] / rows:.4f} for all {rows:,} rows. Each column offers its "
-            "best two-way split, and every node repeats this on its own rows.",
-            table=pl.DataFrame(candidates, schema, orient="row").sort(
-                "fall", descending=True, maintain_order=True
-            ),
-        )
-        if trial:
-            sizes = pl.DataFrame(
-                {"leaves": trial.leaves, "squared error": trial.loss, "±": trial.error}
+        yield f"Where {where[low]}, it {again} {rate(low)}."
+        most, *rest = self.importances["name"].head(3)
+        matters = f"{most} matters most" + (f", then {listing(rest)}" if rest else "")
+        if (first := fitted.features[tree.feature[0]].name) != most:
+            matters = (
+                f"The first question is about {first}, but over the whole tree {most} does most"
             )
-            sizes = sizes.with_columns(kept=pl.int_range(pl.len()) == trial.chosen)
-            best = sizes.sort("kept", pl.col("squared error").neg(), descending=True).unique(
-                "leaves", keep="first"
+        yield f"{matters}. The tree has {counted(len(fitted.leaves), 'rule')}."
+
+    def significance(self) -> pl.DataFrame:
+        """CHAID's test of each split."""
+        tree = self.fitted.tree
+        nodes = np.flatnonzero(tree.feature != LEAF).tolist()
+        rows = [
+            (
+                spoken(self.fitted.rules[node]),
+                self.fitted.features[tree.feature[node]].name,
+                len(children := tree.children(node)),
+                *significance(tree.totals[children.start : children.stop], tree.is_amount),
+                np.exp(-tree.tests.score[tree.test_span[node]]),
             )
-            yield Block(
-                "Choosing the size",
-                "Each size is scored by the squared error of its probabilities on held-out rows. "
-                "The smallest within one standard error of the best is kept.",
-                table=best.sort("leaves").with_columns(kept=pl.when("kept").then(pl.lit("←"))),
-                most_rows=40,
-            )
+            for node in nodes
+        ]
+        schema = {"condition": pl.String, "column": pl.String, "branches": pl.Int64}
+        return pl.DataFrame(rows, schema | significance_schema(tree.is_amount), orient="row")
+
+
+def significance_schema(is_amount: bool) -> dict[str, type[pl.DataType]]:
+    statistic = "f" if is_amount else "chi_square"
+    return {
+        statistic: pl.Float64,
+        "degrees_of_freedom": pl.Int64,
+        "p_value": pl.Float64,
+        "adjusted_p_value": pl.Float64,
+    }
+
+
+def significance(totals: Array, is_amount: bool) -> tuple[float, int, float]:
+    """Of some branches' totals: the statistic, the degrees of freedom between them, the p-value."""
+    tallies = totals.copy()
+    if is_amount:
+        rows, means, squares = totals.T
+        away = means - np.average(means, weights=rows)
+        tallies = np.column_stack([rows, rows * away, squares + rows * away**2])
+    statistic, freedom, log_p = tested(tallies, VARIANCE if is_amount else GINI)
+    return statistic, int(freedom), float(np.exp(log_p))

@@ -1,22 +1,25 @@
 """Growing a tree level by level, with the columns searched side by side on the pool."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from orebody.core.errors import LimitError
 from orebody.core.kernels import Array
 from orebody.core.pool import run_each
 from orebody.core.progress import step
-from orebody.mining.trees.entries import count_classes, pack, partition
-from orebody.mining.trees.gini_numbers import TIE
-from orebody.mining.trees.splitters import CategorySplitter, Level, NumberSplitter, Splitter
-from orebody.mining.trees.structure import LEAF, Tree
+from orebody.core.words import quoted
+from orebody.mining.trees.fronts import MOST_CELLS, SPARE_CASES, Front, dealt, halved, root_front
+from orebody.mining.trees.moves import Children
+from orebody.mining.trees.split_rules import SplitRule, first_best
+from orebody.mining.trees.splitters import Splitter
+from orebody.mining.trees.structure import LEAF, SPREAD, Tests, Tree, stretches
+from orebody.mining.trees.tallies import SLIVER
 from orebody.models.problem import Problem
 
 DEEPEST = 200
-
-_PARALLEL_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -24,109 +27,132 @@ class Limits:
     max_depth: int = DEEPEST
     min_leaf: int = 1
     min_split: int = 2
+    least_errors: float = 0  # of the root's; a node with fewer could never pay for a split
 
 
-def grow(problem: Problem, limits: Limits) -> Tree:
-    return _Grower(problem, limits).grow()
+def grow(problem: Problem, rule: SplitRule, limits: Limits, units: Array | None = None) -> Tree:
+    with step("Growing the tree"):
+        return _Grower(problem, rule, limits).grow(
+            root_front(problem, rule, limits.min_leaf, units)
+        )
 
 
 class _Grower:
-    def __init__(self, problem: Problem, limits: Limits) -> None:
-        self.limits, self.classes = limits, len(problem.classes)
-        self.parallel = len(problem.labels) > _PARALLEL_ROWS
-        self.entries, self.shift = pack(problem.labels, self.classes)
-        self.members: list[Array] = [np.empty(0, np.int64)]
-        self.member_branch: list[Array] = [np.empty(0, np.int64)]
-        self.member_total = 0
+    def __init__(self, problem: Problem, rule: SplitRule, limits: Limits) -> None:
+        self.problem, self.rule, self.limits = problem, rule, limits
+        self.parents: list[Array] = []
+        self.totals: list[Array] = []
+        self.tests: list[Tests] = []
+        self.larger: list[tuple[Array, Array]] = []
+        self.count, self.least_errors = 0, 0.0
 
-        def splitter(at: int) -> Splitter:
-            feature, column = problem.features[at], problem.columns[at]
-            if feature.type == "category":
-                return CategorySplitter(column, len(feature.members), self.entries, self.shift)
-            return NumberSplitter(column, self.entries, self.shift)
-
-        self.splitters = run_each(splitter, range(len(problem.features)), self.parallel)
-
-    def grow(self) -> Tree:
-        levels: list[dict[str, Any]] = []
-        spans, parents, first = np.array([[0, len(self.entries)]]), np.array([-1]), 0
-        pending: tuple[Array, Array] | None = None  # splits that the columns have yet to follow
-        with step("Growing the tree"):
-            while len(spans):
-                counts = count_classes(self.entries, self.shift, spans, self.classes)
-                nodes = _leaves(parents, counts)
-                levels.append(nodes)
-                sizes = spans[:, 1] - spans[:, 0]
-                enough = max(self.limits.min_split, 2 * self.limits.min_leaf)
-                impure = np.flatnonzero((sizes >= enough) & (counts.max(axis=1) < sizes))
-                if len(levels) > self.limits.max_depth or not len(impure):
-                    break
-                level = Level(
-                    spans[impure], counts[impure], np.zeros(len(impure)), self.limits.min_leaf
-                )
-                goes_right = self._split(level, self._choose(level, pending), nodes, impure)
-
-                split = np.flatnonzero(nodes["feature"] != LEAF)
-                pending = spans[split], goes_right
-                middles = partition(self.entries, self.shift, *pending)
-                starts, stops = spans[split].T
-                larger = stops - middles > middles - starts
-                default = nodes["default_branch"]
-                default[split] = np.where(default[split] < 0, larger, default[split])
-                parents, first = np.repeat(first + split, 2), first + len(spans)
-                spans = np.stack([starts, middles, middles, stops], axis=1).reshape(-1, 2)
-        return Tree(
-            **{name: np.concatenate([nodes[name] for nodes in levels]) for name in levels[0]},
-            members=np.concatenate(self.members),
-            member_branch=np.concatenate(self.member_branch),
+    def grow(self, root: Front) -> Tree:
+        level = root.level
+        may_split = self._add(np.array([-1]), level.tallies, level.means, level.units, 0)
+        waiting: list[Callable[[], Front]] = [lambda: root] if len(may_split) else []
+        while waiting:
+            waiting.extend(self._split(waiting.pop()()))
+        fallback = np.full(self.count, self.rule.fallback or 0)
+        for nodes, branches in self.larger:
+            fallback[nodes] = branches
+        parents, totals = np.concatenate(self.parents), np.concatenate(self.totals)
+        tree = Tree(
+            parents, totals, fallback, Tests.joined(self.tests), self.problem.goal.is_amount
         )
+        return tree.rearranged(np.arange(self.count))
 
-    def _choose(self, level: Level, pending: tuple[Array, Array] | None) -> Array:
-        """The winning column of each node, or LEAF. Of equal gains, the first column's wins."""
-
-        def search(splitter: Splitter) -> Array:
-            if pending:
-                splitter.follow(*pending)
-            return splitter.search(level)
-
-        gains = np.array(run_each(search, self.splitters, self.parallel))
-        best, tie = gains.max(axis=0), TIE * level.counts.sum(axis=1)
-        return np.where(best > tie, (gains >= best - tie).argmax(axis=0), LEAF)
-
-    def _split(self, level: Level, winners: Array, nodes: dict[str, Any], impure: Array) -> Array:
-        """Records the winners' tests in `nodes`. Returns a bitmap of the rows that go right."""
-        right = np.zeros(-(-len(self.entries) // 64) * 64, np.uint8)
-        won = {
-            f: np.flatnonzero(winners == f) for f in np.unique(winners[winners != LEAF]).tolist()
-        }
-        all_tests = run_each(
-            lambda f: self.splitters[f].split(level, won[f], right), won, self.parallel
-        )
-        nodes["feature"][impure] = winners
-        for chosen, tests in zip(won.values(), all_tests, strict=True):
-            at = impure[chosen]
-            nodes["threshold"][at], nodes["saw_blanks"][at] = tests.threshold, tests.saw_blanks
-            nodes["default_branch"][at] = (
-                -1 if tests.default_branch is None else tests.default_branch
+    def _add(self, parents: Array, tallies: Array, means: Array, units: Array, depth: int) -> Array:
+        """Records new nodes. Returns which of them may be split."""
+        rows = tallies @ units
+        if self.problem.goal.is_amount:
+            offset = tallies[:, 1] / rows
+            errors = np.maximum(tallies[:, 2] - offset * tallies[:, 1], 0)
+            totals, rounding = (
+                np.stack([rows, means + offset, errors], axis=1),
+                rows * (1e-15 * means) ** 2,
             )
-            if len(tests.members):
-                stops = self.member_total + np.cumsum(tests.member_counts)
-                nodes["member_span"][at] = np.stack([stops - tests.member_counts, stops], axis=1)
-                self.member_total += len(tests.members)
-                self.members.append(tests.members)
-                self.member_branch.append(tests.member_branch)
-        return np.packbits(right, bitorder="little").view("<u8")
+        else:
+            totals, errors, rounding = tallies, tallies.sum(axis=1) - tallies.max(axis=1), SLIVER
+        if not self.count:
+            self.least_errors = self.limits.least_errors * errors[0]
+        self.parents.append(parents)
+        self.totals.append(totals)
+        self.count += len(parents)
+        enough = max(self.limits.min_split, 2 * self.limits.min_leaf) - SLIVER
+        is_open = (rows >= enough) & (errors > np.maximum(rounding, self.least_errors))
+        return np.flatnonzero(is_open & (depth < self.limits.max_depth))
 
+    def _split(self, front: Front) -> Iterator[Callable[[], Front]]:
+        """Splits the front's nodes, and yields the ways to the fronts below it."""
+        level = front.level
+        winners, scores = self.rule.choose(front.offers(), level, self.problem)
+        if (winners == LEAF).all():
+            return
+        self._check_size(winners)
+        branch = np.full(len(front.entries), -1, np.int32)
+        tests = [front.carry_out(winners, scores, branch)]
+        counts = np.zeros(len(winners), int)
+        counts[tests[0].node] = np.maximum.reduceat(tests[0].sides, tests[0].starts[:-1]) + 1
+        if self.rule.most_surrogates:
+            tests += self._stand_ins(front, winners, branch)
+        self.tests += [replace(each, node=front.nodes[each.node]) for each in tests]
 
-def _leaves(parents: Array, counts: Array) -> dict[str, Any]:
-    """The arrays of `Tree` for one level's nodes, all leaves to begin with."""
-    size = len(parents)
-    return {
-        "parent": parents,
-        "counts": counts,
-        "feature": np.full(size, LEAF),
-        "threshold": np.full(size, np.nan),
-        "default_branch": np.zeros(size, np.int64),
-        "saw_blanks": np.zeros(size, bool),
-        "member_span": np.zeros((size, 2), np.int64),
-    }
+        children, first = Children.of(front.entries, level, branch, counts), self.count
+        if self.rule.fallback is None and not self.rule.most_surrogates:
+            self.larger.append((front.nodes[counts > 0], children.portions[1::2] > 0.5))
+        parents, depth = front.nodes[children.parents], front.depth + 1
+        chosen = self._add(parents, children.tallies, children.means, level.units, depth)
+        if len(chosen) and self.rule.fallback is None:
+            yield partial(halved, front, branch, children, chosen, first + chosen)
+        elif len(chosen):
+            # Spread cases multiply, so past a bound the children are grown a group at a time.
+            room = len(self.problem.outcomes) + SPARE_CASES
+            groups = (children.cases[chosen].cumsum() - 1) // room
+            for group in np.split(chosen, np.flatnonzero(np.diff(groups)) + 1):
+                yield partial(dealt, front, branch, children, group, first + group)
+
+    def _check_size(self, winners: Array) -> None:
+        features = self.problem.features
+        widths = np.array(
+            [len(each.members) if self.rule.fallback == SPREAD else 2 for each in features]
+        )
+        added = widths[winners[winners != LEAF]]
+        if (self.count + added.sum()) * self.totals[0].shape[1] > MOST_CELLS:
+            widest = quoted(features[widths.argmax()].name)
+            raise LimitError(
+                f"The tree would have over {MOST_CELLS // self.totals[0].shape[1]:,} nodes. Raise "
+                f"--min-leaf{f', or --ignore {widest}' if widths.max() > 2 else ''}."
+            )
+
+    def _stand_ins(self, front: Front, winners: Array, branch: Array) -> list[Tests]:
+        """The surrogates, best first. They, then the larger branch, place the remaining cases."""
+        level, lengths = front.level, np.diff(front.level.spans).ravel()
+        places = stretches(level.spans[:, 0], lengths)
+        owner, cases = (
+            np.repeat(np.arange(len(winners)), lengths),
+            front.entries[places] >> level.shift,
+        )
+        taken = np.full(len(front.entries), -1, np.int8)
+        taken[cases] = branch[places]
+        weights = level.weights[cases] if len(level.weights) else None
+        sides = np.bincount(3 * owner + branch[places] + 1, weights, 3 * len(winners)).reshape(
+            -1, 3
+        )[:, 1:]
+        larger = sides.argmax(axis=1)
+
+        def mimic(splitter: Splitter) -> Array:
+            return splitter.mimic(front.entries, level, taken, larger)
+
+        agreed = np.array(run_each(mimic, front.splitters, front.is_large))
+        adjusted = (agreed - sides.max(axis=1)) / np.maximum(sides.min(axis=1), SLIVER)
+        nodes, found = np.arange(len(winners)), []
+        adjusted[winners, nodes] = adjusted[:, winners == LEAF] = 0
+        for _ in range(self.rule.most_surrogates):
+            columns, scores = first_best(adjusted, SLIVER, 1e-9)
+            if (columns == LEAF).all():
+                break
+            found.append(front.carry_out(columns, scores, branch))
+            adjusted[columns, nodes] = 0
+        branch[places] = np.where(branch[places] < 0, larger[owner], branch[places])
+        self.larger.append((front.nodes, larger))
+        return found

@@ -1,103 +1,141 @@
 """What the grower asks of a column: its best split in each node, then to carry out the winners."""
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from orebody.core.kernels import Array, read_only
-from orebody.mining.trees import gini_categories, gini_numbers
-from orebody.mining.trees.entries import in_value_order, partition
-from orebody.prepare.cut_points import midpoint
+from orebody.core.kernels import Array
+from orebody.mining.trees import surrogates
+from orebody.mining.trees.categories import Column, Found
+from orebody.mining.trees.moves import Move, place
+from orebody.mining.trees.structure import Tests, stretches
+from orebody.mining.trees.tallies import Level
+from orebody.mining.trees.thresholds import best_thresholds
+
+CategorySearch = Callable[[Column, Level], tuple[Array, Found]]
 
 
-@dataclass(frozen=True, eq=False)
-class Level:
-    """The nodes of one depth that may still be split."""
+@dataclass(eq=False)
+class Splitter(ABC):
+    """`entries`, in every method, is the level's list in case order."""
 
-    spans: Array  # each node's stretch in every list of entries
-    counts: Array
-    leading: Array  # the best gain found in each node so far, by any column
-    min_leaf: int
+    feature: int
+    values: Array
+    kinds: int  # a category's codes, the blank included; none for a number
 
-    def arrays(self) -> tuple[Array, Array, Array]:
-        return self.spans, self.counts, self.leading
+    def after(self, move: Move) -> Self:
+        return replace(self, values=move.column(self.values))
 
+    @abstractmethod
+    def search(self, entries: Array, level: Level) -> Array:
+        """By node: the best gain or NO_OFFER, and a second figure that the rule may need."""
 
-@dataclass(frozen=True, eq=False)
-class Tests:
-    """The tests that one column contributes to some nodes, in the terms of `Tree`."""
+    @abstractmethod
+    def mimic(self, entries: Array, level: Level, taken: Array, larger: Array) -> Array:
+        """By node, the weight that its best surrogate sends the way of `taken`."""
 
-    threshold: Array
-    default_branch: Array | None = None  # None for the larger branch
-    saw_blanks: Array | bool = False
-    member_counts: Array | int = 0
-    members: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    member_branch: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    @abstractmethod
+    def _runs(self, nodes: Array) -> tuple[Array, Array, Array]:
+        """The lengths, keys and sides of what the last search or mimicry found."""
 
+    def tests(self, nodes: Array, scores: Array) -> Tests:
+        column = np.full(len(nodes), self.feature), np.full(len(nodes), self.kinds > 0)
+        return Tests(nodes, *column, scores, *self._runs(nodes))
 
-class Splitter(Protocol):
-    def follow(self, spans: Array, goes_right: Array) -> None:
-        """Keeps up with the splits of the level above."""
-
-    def search(self, level: Level) -> Array:
-        """The best gain in each node. One below `level.leading` may be reported as zero."""
-
-    def split(self, level: Level, nodes: Array, right: Array) -> Tests:
-        """Applies the last search to these nodes, marking the rows that go right."""
+    def place(self, tests: Tests, entries: Array, level: Level, branch: Array) -> None:
+        place(self.values, self.kinds, tests, entries, level, branch)
 
 
-class NumberSplitter:
-    def __init__(self, values: Array, entries: Array, shift: int) -> None:
-        self._values, self._shift = read_only(values), shift
-        self._entries = in_value_order(self._values, entries, shift)
+@dataclass(eq=False)
+class NumberSplitter(Splitter):
+    in_order: Array
+    between: Callable[[Array, Array], Array]  # where to put thresholds between values
+    _cuts: Array = field(init=False)  # the values beside the cut, the first branch, the blanks'
 
-    def follow(self, spans: Array, goes_right: Array) -> None:
-        partition(self._entries, self._shift, spans, goes_right)
-
-    def search(self, level: Level) -> Array:
-        gains, self._cuts = gini_numbers.best_thresholds(
-            self._values, self._entries, self._shift, level.arrays(), level.min_leaf
+    def after(self, move: Move) -> Self:
+        return replace(
+            self, values=move.column(self.values), in_order=move.sorted_list(self.in_order)
         )
-        return gains
 
-    def split(self, level: Level, nodes: Array, right: Array) -> Tests:
-        spans, cuts = level.spans[nodes], self._cuts[nodes]
-        beside = gini_numbers.mark_sides(
-            self._values, self._entries, self._shift, spans, cuts, right
-        )
+    def search(self, entries: Array, level: Level) -> Array:
+        offers, self._cuts = best_thresholds(self.values, self.in_order, level)
+        return offers
+
+    def mimic(self, entries: Array, level: Level, taken: Array, larger: Array) -> Array:
+        offers, self._cuts = surrogates.best_by_number(self.values, self.in_order, level, taken)
+        return offers
+
+    def _runs(self, nodes: Array) -> tuple[Array, Array, Array]:
+        low, high, first, blank = self._cuts[nodes].T
+        keys, sides = np.empty((len(nodes), 3)), np.empty((len(nodes), 3), int)
+        keys[:, 0], keys[:, 1:] = self.between(low, high), (np.inf, np.nan)
+        sides[:, 0], sides[:, 1], sides[:, 2] = first, 1 - first, blank
+        sides[low == np.inf, 1] = -1
+        return (sides >= 0).sum(axis=1), keys[sides >= 0], sides[sides >= 0]
+
+
+@dataclass(eq=False)
+class CategorySplitter(Splitter):
+    """Splits into the groups that its search gives."""
+
+    finds: CategorySearch
+    _found: Found = field(init=False)
+
+    def search(self, entries: Array, level: Level) -> Array:
+        offers, self._found = self.finds(Column(self.values, self.kinds, entries), level)
+        return offers
+
+    def mimic(self, entries: Array, level: Level, taken: Array, larger: Array) -> Array:
+        column = Column(self.values, self.kinds, entries)
+        offers, self._found = surrogates.best_by_category(column, level, taken, larger)
+        return offers
+
+    def _runs(self, nodes: Array) -> tuple[Array, Array, Array]:
+        starts, stops = self._found.spans[nodes].T
+        at = stretches(starts, lengths := stops - starts)
+        at = at[np.argsort(np.repeat(nodes, lengths) * self.kinds + self._found.members[at])]
+        return lengths, self._found.members[at].astype(float), self._found.sides[at]
+
+
+class SeenSplitter(CategorySplitter):
+    """A branch for each category that the node has."""
+
+    def _runs(self, nodes: Array) -> tuple[Array, Array, Array]:
+        lengths, keys, _ = super()._runs(nodes)
+        return lengths, keys, stretches(np.zeros_like(lengths), lengths)
+
+
+class KnownSplitter(CategorySplitter):
+    """A branch for each category that the column has, and none for a blank."""
+
+    def _runs(self, nodes: Array) -> tuple[Array, Array, Array]:
+        sides = np.tile(np.arange(self.kinds - 1), len(nodes))
+        return np.full(len(nodes), self.kinds - 1), sides.astype(float), sides
+
+
+@dataclass(eq=False)
+class BinSplitter(CategorySplitter):
+    """A number column, searched as ordered bins and tested by their edges."""
+
+    numbers: Array
+    edges: Array  # the top of each bin, then NaN for the blanks
+
+    def after(self, move: Move) -> Self:
+        return replace(self, values=move.column(self.values), numbers=move.column(self.numbers))
+
+    def tests(self, nodes: Array, scores: Array) -> Tests:
+        bins = super().tests(nodes, scores)
+        keys, owner = self.edges[bins.keys.astype(int)], np.repeat(nodes, bins.lengths)
+        is_top = (np.diff(owner, append=-1) != 0) | np.isnan(np.append(keys[1:], np.nan))
+        keys[is_top & ~np.isnan(keys)] = np.inf
+        kept = is_top | (np.diff(bins.sides, append=-1) != 0)
+        lengths = np.add.reduceat(kept, bins.starts[:-1], dtype=int)
         return Tests(
-            threshold=np.array([midpoint(low, high) for low, high in beside.tolist()]),
-            default_branch=cuts[:, 2],
-            saw_blanks=cuts[:, 1] < spans[:, 1] - spans[:, 0],
+            nodes, bins.feature, ~bins.by_category, scores, lengths, keys[kept], bins.sides[kept]
         )
 
-
-class CategorySplitter:
-    """Reads the grower's own entries, which are in row order and already partitioned."""
-
-    def __init__(self, codes: Array, members: int, entries: Array, shift: int) -> None:
-        self._column = read_only(codes), members + 1, entries, shift
-
-    def follow(self, spans: Array, goes_right: Array) -> None:
-        pass
-
-    def search(self, level: Level) -> Array:
-        gains, self._found, self._members, self._sides = gini_categories.best_groupings(
-            *self._column, level.arrays(), level.min_leaf
-        )
-        return gains
-
-    def split(self, level: Level, nodes: Array, right: Array) -> Tests:
-        found = self._found[nodes]
-        grouping = found, self._members, self._sides
-        gini_categories.mark_sides(*self._column, level.spans[nodes], grouping, right)
-        lengths = found[:, 1] - found[:, 0]
-        at = np.arange(lengths.sum()) + np.repeat(found[:, 1] - lengths.cumsum(), lengths)
-        at = at[np.lexsort((self._members[at], np.repeat(nodes, lengths)))]
-        return Tests(
-            threshold=np.full(len(nodes), np.nan),
-            member_counts=lengths,
-            members=self._members[at],
-            member_branch=self._sides[at],
-        )
+    def place(self, tests: Tests, entries: Array, level: Level, branch: Array) -> None:
+        place(self.numbers, 0, tests, entries, level, branch)

@@ -12,7 +12,7 @@ from orebody.core.words import NUMBER, PERCENT, capitalized, counted, label
 from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
 from orebody.mining.trees.tree import tree
-from orebody.models.problem import pose
+from orebody.models.problem import pose, without_blanks
 from orebody.project.proposal.flat import PROFIT_WORDS
 from orebody.project.report.breakdowns import bar_chart
 from orebody.project.report.subject import ROW_COUNT, Section, Subject, spoken
@@ -150,12 +150,13 @@ def explain(outcome: Outcome, seed: int) -> Iterator[Section]:
 
 def _rates(table: Table, target: str) -> Iterator[Section]:
     """The target's rate by the columns over which it differs most."""
-    problem = pose(table, target, (), (), None)
-    positive = problem.class_names[problem.positive]
-    hit = problem.labels == problem.positive
+    table = without_blanks(table, target)
+    problem = pose(table, target)
+    positive = problem.goal.names[problem.goal.positive]
+    hit = problem.outcomes == problem.goal.positive
     overall, ranked = float(hit.mean()), []
     for name in (feature.name for feature in problem.features):
-        members = table.frame[name].filter(table.frame[target].is_not_null())
+        members = table.frame[name]
         if table.kind(name) == "number" and members.n_unique() > _MOST_GRADES:
             continue
         rows = pl.DataFrame({"member": members, "hit": hit})

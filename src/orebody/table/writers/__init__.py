@@ -1,6 +1,6 @@
 """Writing tables to files: whole or not at all, and with text that stays text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 
@@ -35,3 +35,11 @@ def holds_several(path: Path) -> bool:
 def write_tables(path: Path, tables: Tables, formats: Formats | None = None) -> None:
     """Writes all the tables if the format can hold several, and otherwise the first."""
     import_module(f"{__name__}.{writer_of(path)}").write(path, tables, formats or {})
+
+
+def write_batches(path: Path, name: str, batches: Iterator[pl.DataFrame], formats: Formats) -> None:
+    """Writes one table from its parts. Text and Parquet never hold more than one of them."""
+    if writer_of(path) in ("text", "parquet"):
+        import_module(f"{__name__}.{writer_of(path)}").write_batches(path, batches)
+    else:
+        write_tables(path, {name: pl.concat(batches)}, formats)

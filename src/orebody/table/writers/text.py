@@ -1,7 +1,8 @@
 """CSV, TSV, JSON and JSON Lines, gzipped if the name ends in `.gz`."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -19,31 +20,41 @@ _BATCH_CELLS = 2_000_000
 
 
 def write(path: Path, tables: Tables, _formats: Formats) -> None:
-    frame, suffix = next(iter(tables.values())), suffix_of(path)
+    frame = next(iter(tables.values()))
+    with step("Writing", frame.height) as progress:
+        write_batches(path, iter([frame]), progress.advance)
+
+
+def write_batches(
+    path: Path, frames: Iterator[pl.DataFrame], advance: Callable[[int], object] = int
+) -> None:
+    first, suffix = next(frames), suffix_of(path)
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for frame in chain([first], frames):
+            for batch in frame.iter_slices(_BATCH_CELLS // max(frame.width, 1)):
+                yield batch
+                advance(batch.height)
+
+    is_delimited = suffix.endswith("sv")
+    texts = (
+        _delimited(first.columns, batches(), suffix) if is_delimited else _json(batches(), suffix)
+    )
     with replacing(path) as scratch, scratch.open("wb") as file:
         packed = path.suffix.lower() == ".gz"
         with gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else file as stream:
-            for text in (
-                _delimited(frame, suffix) if suffix.endswith("sv") else _json(frame, suffix)
-            ):
+            for text in texts:
                 stream.write(text.encode())
 
 
-def _batches(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    with step("Writing", frame.height) as progress:
-        for batch in frame.iter_slices(_BATCH_CELLS // max(frame.width, 1)):
-            yield batch
-            progress.advance(batch.height)
-
-
-def _delimited(frame: pl.DataFrame, suffix: str) -> Iterator[str]:
+def _delimited(columns: list[str], batches: Iterator[pl.DataFrame], suffix: str) -> Iterator[str]:
     def inert(text: pl.Series) -> pl.Series:
         return text.str.replace(_FORMULA, "'$1") if text.str.contains(_FORMULA).any() else text
 
     separator = "\t" if suffix == ".tsv" else ","
-    names = inert(pl.Series(frame.columns, dtype=pl.String))
+    names = inert(pl.Series(columns, dtype=pl.String))
     yield pl.DataFrame(schema=dict.fromkeys(names, pl.String)).write_csv(separator=separator)
-    for batch in map(flattened, _batches(frame)):
+    for batch in map(flattened, batches):
         cells = pl.DataFrame(
             [inert(each) if each.dtype == pl.String else iso(each) for each in batch]
         )
@@ -56,11 +67,11 @@ def _delimited(frame: pl.DataFrame, suffix: str) -> Iterator[str]:
         )
 
 
-def _json(frame: pl.DataFrame, suffix: str) -> Iterator[str]:
+def _json(batches: Iterator[pl.DataFrame], suffix: str) -> Iterator[str]:
     if suffix != ".json":
-        yield from map(json_lines, _batches(frame))
+        yield from map(json_lines, batches)
         return
     yield "["
-    for at, batch in enumerate(_batches(frame)):
+    for at, batch in enumerate(batches):
         yield (",\n" if at else "\n") + json_lines(batch)[:-1].replace("\n", ",\n")
     yield "\n]\n"

@@ -1,0 +1,64 @@
+"""What each family of models supplies, so that the rest of `models` can serve them all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import polars as pl
+
+from orebody.models.goal import Array, Goal
+from orebody.models.problem import Problem
+from orebody.prepare.encoding import Feature
+
+if TYPE_CHECKING:
+    from orebody.models.sql import Reader
+    from orebody.table.sql import Node
+
+# By the name in a model's file: the module and class of each family, imported when one is opened.
+FAMILIES = {"tree": ("orebody.mining.trees.model", "FittedTree")}
+
+
+class Answers(NamedTuple):
+    outcomes: Array
+    probabilities: Array | None  # by row and class
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(ABC):
+    """Each method takes encoded columns, one for each of `features`."""
+
+    family: ClassVar[str]
+
+    goal: Goal
+    features: Sequence[Feature]  # only those that it reads
+
+    @abstractmethod
+    def answer(self, columns: Sequence[Array], rows: int) -> Answers: ...
+
+    @abstractmethod
+    def reasons(self, columns: Sequence[Array], rows: int) -> pl.Series:
+        """Why each row gets its answer, in words."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A noun phrase: `tree of 9 leaves`."""
+
+    @abstractmethod
+    def as_rules(self) -> str: ...
+
+    @abstractmethod
+    def as_sql(self, reader: "Reader") -> "Node":
+        """An expression for the prediction."""
+
+    @abstractmethod
+    def stored(self) -> dict[str, Any]:
+        """What it has learned, as lists, numbers and text."""
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, goal: Goal, features: Sequence[Feature], stored: dict[str, Any]) -> Self:
+        """Raises ValueError for anything that `stored` could not have given."""
+
+
+Fit = Callable[[Problem], Fitted]

@@ -1,0 +1,175 @@
+"""`predict`: a saved model's answers for new rows, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Unpack
+
+import numpy as np
+import polars as pl
+
+from orebody.analysis.inputs import Data, load_in_parts
+from orebody.analysis.options import Common, option
+from orebody.analysis.registry import checked
+from orebody.analysis.result import Block, Result
+from orebody.core.progress import step
+from orebody.core.words import NUMBER, PERCENT, counted, listing, quoted
+from orebody.models.goal import Array
+from orebody.models.model import Model, beside
+from orebody.models.stored import ModelOrFile, load_model
+from orebody.models.testing import encoded
+from orebody.table.spool import Spool
+from orebody.table.table import Table
+
+if TYPE_CHECKING:
+    from orebody.charts.theme import Chart
+
+_SHOWN_ROWS = 200
+
+
+@checked
+def predict(
+    model: ModelOrFile,
+    data: Data,
+    *,
+    top: Annotated[
+        int | None,
+        option(
+            "Keep this many rows: the likeliest to be positive, or the highest.", ge=1, le=2**31
+        ),
+    ] = None,
+    explain: Annotated[bool, option("Add the reason for each prediction.")] = False,
+    **common: Unpack[Common],
+) -> Result:
+    """Scores raw rows, whatever the order of their columns."""
+    opened = load_model(model)
+    parts = load_in_parts(data, opened.reading(data, common))
+    tally, scored, best = _Tally(opened), Spool[int](), list[pl.DataFrame]()
+    with step("Scoring"):
+        for number, part in enumerate(parts):
+            columns = encoded(part, opened.fitted)
+            added = opened.scored(columns, part.frame.height, explain)
+            tally.add(part, columns, added)
+            if top is None:
+                scored.put(number, added)
+            else:
+                best = [_highest(opened, pl.concat([*best, beside(part, added)]), added.width, top)]
+
+    def batches() -> Iterator[pl.DataFrame]:
+        return iter(best) if top else map(beside, parts, scored)
+
+    def view() -> list[Block]:
+        first = next(batches()).head(_SHOWN_ROWS)
+        # What was added comes first, since a wide table is cut off at the right.
+        names = first.columns[-added.width :] + first.columns[: -added.width]
+        shown = [
+            name
+            for name in names
+            if name in ("prediction", "reason", _ranked_by(opened, added))
+            or name not in added.columns
+        ]
+        size = best[0].height if top else tally.rows, len(shown)
+        return [Block("Predictions", table=first.select(shown), full_size=size)]
+
+    goal = opened.goal
+    result = Result(
+        f"Predictions of {goal.name} for {parts.outline.name}",
+        findings=tally.findings(best[0] if top else None),
+        notes=[*parts.outline.notes, *tally.notes()],
+        metrics={"rows": tally.rows},
+        tables={"predictions": lambda: pl.concat(batches())},
+        charts={} if goal.is_amount else {"predictions": tally.chart},
+        formats={
+            name: parts.outline.format(name)
+            for name, about in parts.outline.known.items()
+            if about.unit
+        }
+        | dict.fromkeys(added.columns[1 : 1 + len(goal.classes)], PERCENT)
+        | ({"prediction": goal.shown_as} if goal.is_amount else {}),
+        view=view,
+        steps=lambda: [Block("The model", outline=opened.fitted.as_rules())],
+        model=opened,
+        is_data=True,
+    )
+    result.batches, result.inputs = batches, opened.files
+    return result
+
+
+def _ranked_by(model: Model, added: pl.DataFrame) -> str:
+    return added.columns[0 if model.goal.is_amount else 1 + model.goal.positive]
+
+
+def _highest(model: Model, frame: pl.DataFrame, width: int, count: int) -> pl.DataFrame:
+    """Of equal scores, the earlier rows."""
+    by = _ranked_by(model, frame[:, -width:])
+    return frame[np.argsort(-frame[by].to_numpy(), kind="stable")[:count]]
+
+
+class _Tally:
+    """What the batches had, and were given."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.rows, self.total = model, 0, 0.0
+        self.given: Counter[object] = Counter()
+        self.blanks: Counter[str] = Counter()
+        self.strangers: Counter[str] = Counter()
+        self.examples: dict[str, object] = {}
+        self.by = ""
+
+    def add(self, part: Table, columns: list[Array], added: pl.DataFrame) -> None:
+        self.rows, self.by = self.rows + added.height, _ranked_by(self.model, added)
+        self.total += float(added[self.by].sum())
+        if not self.model.goal.is_amount:
+            self.given.update(dict(added["prediction"].value_counts().rows()))
+        for feature, column in zip(self.model.features, columns, strict=True):
+            self.blanks[feature.name] += int(feature.is_blank(column).sum())
+            if feature.type == "category" and len(
+                new := np.flatnonzero(column > len(feature.members))
+            ):
+                self.strangers[feature.name] += len(new)
+                self.examples.setdefault(feature.name, part.use(feature.name)[int(new[0])])
+
+    def findings(self, best: pl.DataFrame | None) -> list[str]:
+        goal = self.model.goal
+        if not self.rows:
+            return ["There are no rows to score."]
+        show = goal.shown_as.brief if goal.is_amount else PERCENT
+        if goal.is_amount:
+            told = (
+                f"The predicted {goal.name} averages {show(self.total / self.rows)} over "
+                f"{counted(self.rows, 'row')}."
+            )
+        else:
+            count = self.given[goal.classes[goal.positive]]
+            told = (
+                f"Of {counted(self.rows, 'row')}, {count:,} ({PERCENT(count / self.rows)}) "
+                f"{'is' if count == 1 else 'are'} predicted to have {goal.name} = "
+                f"{goal.names[goal.positive]}."
+            )
+        if best is None:
+            return [told]
+        what = "predictions" if goal.is_amount else "chances of that"
+        scores = best[self.by]
+        return [
+            told,
+            f"The top {best.height:,} have {what} from {show(scores[0])} down to "
+            f"{show(scores[-1])}.",
+        ]
+
+    def notes(self) -> Iterator[str]:
+        for name, count in self.strangers.items():
+            yield (
+                f"In {counted(count, 'row')}, {name} has a value that the model never saw, such as "
+                f"{quoted(self.examples[name])}."
+            )
+        if blanks := [f"{name} ({count:,})" for name, count in self.blanks.items() if count]:
+            yield f"Rows were scored despite blanks in {listing(blanks)}."
+
+    def chart(self) -> "Chart":
+        from orebody.charts.basic import bars
+
+        goal = self.model.goal
+        counts = pl.Series("Rows", [self.given[each] for each in goal.classes])
+        order = counts.arg_sort(descending=True)
+        return bars(
+            goal.classes.gather(order), [(counts.gather(order), NUMBER)], f"Predicted {goal.name}"
+        )

@@ -1,0 +1,118 @@
+"""Reading a model's columns in SQL exactly as `Feature` encodes them, in each dialect."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from sqlglot import exp
+
+from orebody.models.goal import Goal
+from orebody.prepare.encoding import EPOCH, MICROSECONDS_A_DAY, Feature
+from orebody.table import sql
+from orebody.table.sql import Node
+
+Dialect = Literal["duckdb", "postgres", "sqlite", "spark"]
+
+ALIAS = "t"  # SQLite takes a missing column for a text, unless it is qualified
+
+
+def function(name: str, *arguments: Node) -> Node:
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def grouped(node: Node) -> Node:
+    return exp.Paren(this=node)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Each test is true for the rows that meet it, and false or NULL for the others."""
+
+    dialect: Dialect
+
+    def number(self, value: float) -> Node:
+        """A literal that the engine reads as this very float."""
+        if math.isinf(value):
+            return (
+                sql.literal(value)
+                if self.dialect != "sqlite"
+                else exp.Literal.number(f"{'-' * (value < 0)}9e999")
+            )
+        text = repr(value).removesuffix(".0")
+        # Without an exponent it would be a decimal, which is exact only if it is short.
+        return exp.Literal(
+            this=text if "e" in text or len(text) <= 9 else f"{text}e0", is_string=False
+        )
+
+    def outcome(self, goal: Goal, outcome: float) -> Node:
+        value = outcome if goal.is_amount else goal.classes[int(outcome)]
+        return self.number(value) if isinstance(value, float) else sql.literal(value)
+
+    def greatest(self, values: list[Node]) -> Node:
+        if len(values) > 100:  # the most arguments that every engine takes
+            values = [self.greatest(values[:50]), self.greatest(values[50:])]
+        return function("MAX" if self.dialect == "sqlite" else "GREATEST", *values)
+
+    def is_blank(self, feature: Feature) -> Node:
+        return sql.is_null(self._value(feature))
+
+    def is_filled(self, feature: Feature) -> Node:
+        return sql.is_filled(self._value(feature))
+
+    def at_most(self, feature: Feature, bound: float) -> Node:
+        return exp.LTE(this=self._value(feature), expression=self._bound(feature, bound))
+
+    def above(self, feature: Feature, bound: float) -> Node:
+        return exp.GT(this=self._value(feature), expression=self._bound(feature, bound))
+
+    def among(self, feature: Feature, codes: Iterable[int]) -> Node:
+        """This one is never NULL, so it can be negated."""
+        wanted, text = set(codes), sql.cast(sql.column(feature.name, ALIAS), "text")
+        if feature.spellings is None:
+            listed = sql.among(
+                text, [each for code, each in enumerate(feature.members) if code in wanted]
+            )
+            return sql.first_filled(listed, sql.literal(len(feature.members) in wanted))
+        texts = [each for each, code in feature.spellings.items() if code in wanted]
+        # SQLite, and PostgreSQL in some locales, leave the case of letters past ASCII as it is.
+        others = [feature.members[code] for code in sorted(wanted) if code < len(feature.members)]
+        forms = (
+            form.strip()
+            for each in others
+            if not each.isascii()
+            for form in (each, each.upper(), each.title())
+        )
+        texts += (form.encode().lower().decode() for form in forms)
+        tidy = function("LOWER", function("TRIM", sql.first_filled(text, sql.literal(""))))
+        return sql.among(tidy, dict.fromkeys(texts))
+
+    def _value(self, feature: Feature) -> Node:
+        column = sql.column(feature.name, ALIAS)
+        if feature.type == "date":
+            layout = sql.literal("%Y-%m-%d %H:%M:%f")
+            return function("STRFTIME", layout, column) if self.dialect == "sqlite" else column
+        if self.dialect == "sqlite":  # it imports an empty cell as text, and has no NaN
+            return sql.cast(function("NULLIF", column, sql.literal("")), "double")
+        return function(
+            "NULLIF", sql.cast(column, "double"), sql.cast(sql.literal("NaN"), "double")
+        )
+
+    def _bound(self, feature: Feature, bound: float) -> Node:
+        if feature.type == "number":
+            return self.number(bound)
+        near = round(bound * 86_400_000) * 1000
+        if near / MICROSECONDS_A_DAY != bound:  # the last microsecond that is not past the bound
+            near = math.floor(bound * MICROSECONDS_A_DAY)
+            near = max(
+                each for each in range(near - 64, near + 64) if each / MICROSECONDS_A_DAY <= bound
+            )
+        moment = EPOCH + timedelta(microseconds=near)
+        if self.dialect == "sqlite":
+            return sql.literal(moment.isoformat(" ", "milliseconds"))
+        if feature.is_zoned:
+            return sql.cast(sql.literal(f"{moment}+00:00"), "timestamptz")
+        return sql.cast(
+            sql.literal(str(moment)), "timestampntz" if self.dialect == "spark" else "timestamp"
+        )

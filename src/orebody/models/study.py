@@ -1,0 +1,268 @@
+"""The course that every predictive analysis takes: pose the problem, test the method, keep it."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from orebody.analysis.inputs import Data, load
+from orebody.analysis.options import Common, Seed, option
+from orebody.core.errors import InputError
+from orebody.core.names import find
+from orebody.core.words import PERCENT, counted, quoted
+from orebody.models import validation
+from orebody.models.assessment import Assessment
+from orebody.models.fitted import Fit, Fitted
+from orebody.models.goal import Array
+from orebody.models.leaks import leak_findings
+from orebody.models.model import Model, check_model_destination, reading_options
+from orebody.models.problem import Problem, is_amount, pose, weighed, without_blanks
+from orebody.models.scores import Scores
+from orebody.models.testing import HeldOut, cross_tested, scored_on
+from orebody.models.training import Training
+from orebody.prepare.choosing import Features, Ignore
+from orebody.prepare.encoding import learn_feature
+from orebody.prepare.shares import Positive
+from orebody.table.sources import files_of
+from orebody.table.table import Table
+
+Weight = Annotated[
+    str | None, option("A column that says how much each row counts.", picks="column")
+]
+Save = Annotated[
+    str | os.PathLike[str] | None, option("Write the model to this file.", title="MODEL")
+]
+Test = Annotated[Any, option("Test on the rows of this file.", title="FILE")]
+
+
+class Predictive(Common, total=False):
+    """The options that every predictive analysis takes."""
+
+    features: Features
+    ignore: Ignore
+    positive: Positive
+    weight: Weight
+    error_cost: Annotated[
+        dict[str, float],
+        option(
+            "What it costs to get a row of this class wrong, where other mistakes cost 1. "
+            "For one mistake, write ACTUAL>PREDICTED=COST.",
+            title="CLASS=COST",
+        ),
+    ]
+    validate: Annotated[
+        Literal["cv", "holdout", "none"] | None,
+        option(
+            "How to test on unseen rows; by default cv, or holdout past 50,000 rows or with --time."
+        ),
+    ]
+    folds: Annotated[int, option("The parts of a cross-validation; 5 by default.", ge=2, le=1000)]
+    split: Annotated[
+        str,
+        option(
+            "The shares to train, validate and test on, as 60/20/20, or without validation 80/20.",
+            title="SHARES",
+        ),
+    ]
+    time: Annotated[str, option("Test on rows that are later in this column.", picks="column")]
+    group: Annotated[
+        str, option("Never test on a group of this column that was learned from.", picks="column")
+    ]
+    test: Test
+    save: Save
+    seed: Seed
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    table: Table  # the problem's rows
+    problem: Problem
+    options: Predictive
+    splits: Sequence[validation.Split]
+    method: str  # of testing, in words
+    inputs: list[Path]
+
+    @classmethod
+    def of(cls, data: Data, target: str, options: Predictive) -> "Study":
+        _refuse_clashes(options)
+        inputs = [*files_of(data), *files_of(options.get("test"))]
+        if saved := options.get("save"):
+            check_model_destination(saved, inputs)
+        features, ignore = options.get("features", ()), options.get("ignore", ())
+        roles = [
+            name for name in map(options.get, ("weight", "time", "group")) if isinstance(name, str)
+        ]
+        table = load(data, options, [target, *features, *ignore, *roles] if features else None)
+        if table.resolve(target) in map(table.resolve, roles):
+            raise InputError(
+                f"{quoted(target)} is the target, so it cannot also weigh or divide the rows."
+            )
+
+        kinds = options.get("kind") or {}
+        as_amount = kinds.get(find(table.resolve(target), kinds) or "") == "number" or is_amount(
+            table, target
+        )
+        table = without_blanks(table, target, as_amount)
+        if "time" in options:
+            table = without_blanks(table, options["time"])
+        table, weights = weighed(table, options.get("weight"))
+        unused = [*ignore, *(() if features else roles)]
+        problem = pose(table, target, features, unused, options.get("positive"), as_amount, weights)
+        tuning_share, test_share = _shares(options.get("split"))
+        problem = replace(
+            problem,
+            goal=problem.goal.with_costs(options.get("error_cost", {})),
+            times=_times(table, options["time"]) if "time" in options else None,
+            groups=_groups(table, options["group"]) if "group" in options else None,
+            seed=options.get("seed", 0),
+            tuning_share=tuning_share,
+        )
+        return cls(
+            table, problem, options, *_divisions(table, problem, options, test_share), inputs
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.table.notes, *self.problem.notes]
+
+    def test(self, fit: Fit, fitted: Fitted) -> HeldOut | None:
+        """How the method does on unseen rows. `fitted` is what it makes of all the rows."""
+        if self.options.get("test") is not None:
+            return self._on_file(fitted)
+        if not self.splits:
+            return None
+        rows = np.concatenate([rows for _, rows in self.splits])
+        return HeldOut(cross_tested(self.problem, fit, self.splits), self.table, rows)
+
+    def _on_file(self, fitted: Fitted) -> HeldOut:
+        own: Any = {name: self.options.get(name) for name in _READING if name in self.options}
+        data = self.options["test"]
+        features = [*fitted.features, fitted.goal.feature]
+        table = load(data, reading_options(data, own, features, self.options.get("kind") or {}))
+        weight = self.options.get("weight")
+        return scored_on(table, fitted, self.problem.baseline, weight and find(weight, table.names))
+
+    def assessed(self, held: HeldOut) -> Assessment:
+        if self.options.get("test") is not None:
+            return Assessment(
+                held.scores, f"the {counted(len(held.rows), 'row')} of {held.table.name}"
+            )
+        return Assessment(held.scores, "rows that it had not seen", self.method)
+
+    def suspicions(self, fit: Fit) -> list[str]:
+        def test(columns: Sequence[int]) -> Scores:
+            fewer = self.problem.only(columns)
+            return (
+                cross_tested(fewer, fit, self.splits)
+                if self.splits
+                else self._on_file(fit(fewer)).scores
+            )
+
+        return leak_findings(self.problem, test)
+
+    def model(
+        self, analysis: str, settings: dict[str, Any], fitted: Fitted, held: HeldOut | None
+    ) -> Model:
+        """The model, saved if that was asked. `settings` are the analysis's own options."""
+        lasting = {name: value for name, value in self.options.items() if name not in PASSING}
+        options = {"target": fitted.goal.name, **settings, **lasting}
+        model = Model(
+            fitted,
+            analysis,
+            options,
+            lambda: Training.of(self.table.name, self.problem, held),
+            held,
+        )
+        if saved := self.options.get("save"):
+            model.save(saved)
+        return model
+
+
+_READING = ("encoding", "separator", "header", "date_order", "decimal", "where")
+# These belong to one run or one file, and would mislead, or leak a query, if they were kept.
+PASSING = (
+    "test",
+    "save",
+    "as_of",
+    "sheet",
+    "table",
+    "sql",
+    "encoding",
+    "separator",
+    "date_order",
+    "decimal",
+)
+
+
+def _refuse_clashes(options: Predictive) -> None:
+    way = options.get("validate")
+    clashes = {
+        "--time and --group": "time" in options and "group" in options,
+        "--folds and --split": "folds" in options and "split" in options,
+        f"--folds and --validate {way}": "folds" in options and way not in (None, "cv"),
+        f"--split and --validate {way}": "split" in options and way not in (None, "holdout"),
+        "--test and --folds or --split": "test" in options
+        and ("folds" in options or "split" in options),
+    }
+    for pair, clash in clashes.items():
+        if clash:
+            raise InputError(f"{pair} are different ways to test the model. Choose one.")
+
+
+def _shares(split: str | None) -> tuple[float | None, float]:
+    """The share of the training rows to tune on, and of all rows to test on."""
+    if split is None:
+        return None, validation.HELD_SHARE
+    parts = [part.strip(" %") for part in re.split(r"[/,:]", split)]
+    shares = [float(part) for part in parts if re.fullmatch(r"\d{0,9}\.?\d{1,9}", part)]
+    if len(shares) != len(parts) or len(shares) not in (2, 3) or not all(shares):
+        raise InputError(
+            f"--split cannot be {quoted(split)}. Write shares such as 60/20/20 or 80/20."
+        )
+    return shares[1] / sum(shares[:2]) if len(shares) == 3 else None, shares[-1] / sum(shares)
+
+
+def _times(table: Table, name: str) -> Array:
+    feature, times = learn_feature(table, table.resolve(name))
+    if feature.type == "category" and not feature.is_ordered:
+        raise InputError(f"--time needs dates or numbers, and {quoted(feature.name)} has neither.")
+    return times
+
+
+def _groups(table: Table, name: str) -> Array:
+    """A row with a blank is a group of its own."""
+    feature, column = learn_feature(table, table.resolve(name))
+    codes = table.dictionary(feature.name).codes.astype(np.int64)
+    return np.where(feature.is_blank(column), -1 - np.arange(len(codes)), codes)
+
+
+def _divisions(
+    table: Table, problem: Problem, options: Predictive, share: float
+) -> tuple[list[validation.Split], str]:
+    way, by = options.get("validate"), options.get("time") or options.get("group")
+    if way == "none" or "test" in options:
+        return [], ""
+    is_plain = (
+        "split" not in options
+        and "time" not in options
+        and len(problem.outcomes) <= validation.LARGE
+    )
+    is_cross = way == "cv" or "folds" in options or (way is None and is_plain)
+    splits = (
+        validation.folds_of(problem, options.get("folds", validation.FOLDS))
+        if is_cross
+        else validation.holding_out(problem, share)
+    )
+    if not splits:
+        raise InputError(f"Every row has the same {by}, so none can be held out for a test.")
+    by = by and table.resolve(by)
+    held = PERCENT(len(splits[0][1]) / len(problem.outcomes), 0)
+    if "time" in options:
+        stretches = counted(len(splits), "later stretch", "later stretches")
+        return splits, f"{stretches} of {by}" if is_cross else f"the latest {held} by {by} held out"
+    method = f"{len(splits)}-fold cross-validation" if is_cross else f"{held} of the rows held out"
+    return splits, method + (f", keeping each {by} whole" if by else "")

@@ -1,0 +1,108 @@
+"""Testing a method on rows that it did not learn from."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from orebody.core.errors import InputError
+from orebody.core.names import find, suggest
+from orebody.core.pool import run_each
+from orebody.core.progress import step
+from orebody.core.words import listing, quoted
+from orebody.models.fitted import Answers, Fit, Fitted
+from orebody.models.goal import Array, Goal
+from orebody.models.problem import Problem, weighed, without_blanks
+from orebody.models.scores import Scores
+from orebody.models.validation import LARGE, Split
+from orebody.prepare.encoding import Feature
+from orebody.table.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    scores: Scores
+    table: Table
+    rows: Array  # of the table, in the order of the scores
+
+
+def cross_tested(problem: Problem, fit: Fit, splits: Sequence[Split]) -> Scores:
+    """The scores of every split's test rows, one split after another."""
+    with step("Testing on unseen rows", len(splits)) as progress:
+
+        def test(split: Split) -> tuple[Array, Array | None, Array]:
+            training, held = problem.fold(*split)
+            fitted, rows = fit(training), len(held.outcomes)
+            answers = fitted.answer(held.columns_of(fitted.features), rows)
+            progress.advance()
+            return (
+                answers.outcomes,
+                _chances(answers, problem.goal),
+                np.full(rows, training.baseline),
+            )
+
+        found = run_each(test, splits, parallel=1000 < len(problem.outcomes) <= LARGE)
+    tested = problem.only([]).rows(np.concatenate([rows for _, rows in splits]))
+    predicted, chances, baseline = zip(*found, strict=True)
+    return Scores(
+        problem.goal,
+        tested.outcomes,
+        np.concatenate(predicted),
+        None if problem.goal.is_amount else np.concatenate(chances),
+        np.concatenate(baseline),
+        tested.row_weights(),
+        tested.groups,
+    )
+
+
+def scored_on(
+    table: Table,
+    fitted: Fitted,
+    baseline: float,
+    weight: str | None = None,
+    goal: Goal | None = None,
+) -> HeldOut:
+    """The scores on a table's rows. `goal` may rename the target, or change the positive class."""
+    goal = goal or fitted.goal
+    table, weights = weighed(without_blanks(table, goal.name, goal.is_amount), weight)
+    table.require_rows(1, "Testing")
+    rows, answers = table.frame.height, fitted.answer(encoded(table, fitted), table.frame.height)
+    wider, actual = goal.read(table.use(goal.name))
+    weights = np.ones(rows) if weights is None else weights
+    scores = Scores(
+        wider, actual, answers.outcomes, _chances(answers, goal), np.full(rows, baseline), weights
+    )
+    if strange := wider.names[len(goal.names) :]:
+        if (actual >= len(goal.names)).all():
+            raise InputError(
+                f"In {table.name}, {goal.name} is {listing(strange, joiner='or')}, while the "
+                "model's "
+                f"classes are {listing(goal.names)}. Name the classes alike."
+            )
+        note = (
+            f"The model never saw {goal.name} = {listing(strange, joiner='or')}, so it gets those "
+            "rows wrong."
+        )
+        table = replace(table, notes=[*table.notes, note])
+    return HeldOut(scores, table, np.arange(rows))
+
+
+def encoded(table: Table, fitted: Fitted) -> list[Array]:
+    require_columns(table.names, table.name, fitted.features)
+    return run_each(
+        lambda feature: feature.encode(table), fitted.features, table.frame.height > 20_000
+    )
+
+
+def require_columns(names: Collection[str], place: str, features: Sequence[Feature]) -> None:
+    if missing := [each.name for each in features if find(each.name, names) is None]:
+        first, *others = missing
+        also = f" It also lacks {listing(map(quoted, others))}." if others else ""
+        raise InputError(
+            f"No column {quoted(first)} in {place}, and the model needs it.{also} "
+            f"{suggest(first, names)}"
+        )
+
+
+def _chances(answers: Answers, goal: Goal) -> Array | None:
+    return None if answers.probabilities is None else answers.probabilities[:, goal.positive].copy()
