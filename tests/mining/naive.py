@@ -1,8 +1,11 @@
 """Slow, obvious twins of the kernels."""
 
+import math
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations
+
+from scipy import special, stats
 
 
 def subsets(items, shortest=1):
@@ -34,14 +37,31 @@ def rules(baskets, min_count, min_confidence):
     return found
 
 
-def impurity(labels):
-    """Gini impurity times rows."""
-    squares = sum(count * count for count in Counter(labels).values())
-    return len(labels) - Fraction(squares, len(labels) or 1)
+def gini(labels):
+    """Like the three below, times rows."""
+    return len(labels) - sum(count * count for count in Counter(labels).values()) / (
+        len(labels) or 1
+    )
 
 
-def gain(left, right):
-    return impurity(left + right) - impurity(left) - impurity(right)
+def entropy(labels):
+    return sum(count * math.log2(len(labels) / count) for count in Counter(labels).values())
+
+
+def errors(labels):
+    return len(labels) - max(Counter(labels).values(), default=0)
+
+
+def variance(amounts):
+    mean = sum(amounts) / (len(amounts) or 1)
+    return sum((each - mean) ** 2 for each in amounts)
+
+
+IMPURITIES = {each.__name__: each for each in (gini, entropy, errors, variance)}
+
+
+def gain(sides, impurity):
+    return impurity([each for side in sides for each in side]) - sum(map(impurity, sides))
 
 
 def two_way_splits(values, labels):
@@ -57,11 +77,11 @@ def two_way_splits(values, labels):
     yield [y for _, y in filled], [y for x, y in rows if x is None]
 
 
-def best_gain(values, labels, min_leaf):
+def best_gain(values, labels, min_leaf, impurity):
     allowed = (
         sides for sides in two_way_splits(values, labels) if min(map(len, sides)) >= min_leaf
     )
-    return max((gain(*sides) for sides in allowed), default=0)
+    return max((gain(sides, impurity) for sides in allowed), default=0)
 
 
 def cheapest_subtree(tree, risk, alpha, node=0):
@@ -71,3 +91,40 @@ def cheapest_subtree(tree, risk, alpha, node=0):
         [tuple(map(sum, zip(*below, strict=True)))] if below else []
     )
     return min(options)
+
+
+def p_value(groups):
+    """Of the F test if the outcomes are floats, else of chi-square."""
+    kinds = sorted({each for group in groups for each in group})
+    if isinstance(kinds[0], float):
+        return stats.f_oneway(*groups).pvalue
+    table = [[group.count(kind) for kind in kinds] for group in groups]
+    return stats.chi2_contingency(table, correction=False).pvalue
+
+
+def chaid_split(values, outcomes, is_ordered, alpha=0.05):
+    """The merged groups of a column and their adjusted p-value, by trying every pair each time."""
+    members = sorted(set(values), key=lambda value: (value is None, value))
+    groups = [[member] for member in members]
+
+    def outcomes_of(group):
+        return [y for x, y in zip(values, outcomes, strict=True) if x in group]
+
+    while len(groups) > 2:
+        pairs = {
+            (a, b): p_value([outcomes_of(groups[a]), outcomes_of(groups[b])])
+            for a, b in combinations(range(len(groups)), 2)
+            if not is_ordered or b == a + 1 or groups[b] == [None]
+        }
+        a, b = max(pairs, key=pairs.get)
+        if pairs[a, b] <= alpha:
+            break
+        groups[a] += groups.pop(b)
+    c, r = len(members), len(groups)
+    if not is_ordered:
+        ways = special.stirling2(c, r, exact=True)
+    elif None in members:
+        ways = math.comb(c - 2, r - 2) + r * math.comb(c - 2, r - 1)
+    else:
+        ways = math.comb(c - 1, r - 1)
+    return groups, ways * p_value(list(map(outcomes_of, groups)))

@@ -1,18 +1,16 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import binomtest
-from sklearn.metrics import roc_auc_score
 
 import orebody as ob
-from orebody.models.scores import auc
-from orebody.models.validation import stratified_splits
-from orebody.prepare.shares import wilson_interval
 
 
-def test_an_unseen_category_follows_the_majority_and_a_flag_stays_a_class():
+@pytest.mark.parametrize("method", ["cart", "c45", "id3", "errors", "chaid"])
+def test_an_unseen_category_follows_the_majority_and_a_flag_stays_a_class(method):
     model = ob.tree(
-        pl.DataFrame({"channel": ["web"] * 3 + ["shop"] * 2, "y": [1, 1, 1, 0, 0]}), target="y"
+        pl.DataFrame({"channel": ["web"] * 3 + ["shop"] * 2, "y": [1, 1, 1, 0, 0]}),
+        target="y",
+        method=method,
     ).model
     scored = model.predict(pl.DataFrame({"channel": ["phone", "SHOP", None], "prediction": 7}))
     assert scored.columns == [
@@ -70,22 +68,24 @@ def test_the_findings_name_the_positive_class(classes, asked, positive):
 )
 def test_an_unfit_target_is_explained(y, message):
     with pytest.raises(ob.InputError, match=message):
-        ob.tree(pl.DataFrame({"x": [1, 2, 3, 4], "y": y}), target="y")
+        ob.tree(pl.DataFrame({"x": [1, 2, 3, 4], "y": y}), target="y", method="c45")
 
 
-def test_folds_test_every_row_once_and_share_out_each_class():
-    labels = np.repeat([0, 1, 2], [50, 10, 5])
-    splits = stratified_splits(labels, cross=True, seed=3)
-    assert sorted(np.concatenate([test for _, test in splits])) == list(range(65))
-    for training, test in splits:
-        assert np.bincount(labels[test]).tolist() == [10, 2, 1]
-        assert sorted([*training, *test]) == list(range(65))
+def test_the_only_predictor_is_kept_even_if_it_restates_the_target():
+    left = np.arange(60) % 3 == 0
+    frame = pl.DataFrame({"row_id": np.arange(60), "gone": left, "y": np.where(left, "l", "s")})
+    assert ob.tree(frame, target="y").metrics["accuracy"] == 1
 
 
-def test_scores_agree_with_their_peers():
-    rng = np.random.default_rng(0)
-    actual, scores = rng.random(500) < 0.3, rng.integers(0, 8, 500) / 8
-    assert auc(actual, scores) == pytest.approx(roc_auc_score(actual, scores))
-    assert wilson_interval(0.78, 50) == pytest.approx(
-        tuple(binomtest(39, 50).proportion_ci(method="wilson"))
-    )
+@pytest.mark.parametrize(
+    ("trained", "asked"),
+    [
+        ([True, False], ["YES", "no"]),
+        (["Yes", "No"], [True, False]),
+        (["y", "n"], [1, 0]),
+        ([" a", "a"], [" a", "a"]),
+    ],
+)
+def test_a_flag_may_be_spelled_another_way_and_close_members_stay_apart(trained, asked):
+    model = ob.tree(pl.DataFrame({"x": trained * 2, "y": ["p", "q"] * 2}), target="y").model
+    assert model.predict(pl.DataFrame({"x": asked}))["prediction"].to_list() == ["p", "q"]

@@ -26,7 +26,7 @@ class _Tree(Estimator):
     cp: float | None = None
     surrogates: int = 0
     pruning_confidence: float | None = None
-    alpha: float | None = None
+    significance: float | None = None
     prune: bool = True
     laplace: bool = True
     random_state: int | None = None

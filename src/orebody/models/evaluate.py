@@ -152,7 +152,8 @@ def _result(
     metrics = {"rows": len(scores.actual), **scores.metrics}
     tables: dict[str, Any] = assessment.tables()
     charts: dict[str, Callable[[], Chart]] = assessment.charts()
-    blocks: list[Callable[[], Block]] = [assessment.main_block]
+    main_chart = next(iter(charts))
+    blocks: list[Callable[[], Block]] = [lambda: replace(assessment.main_block(), chart=main_chart)]
     if not goal.is_amount:
         metrics["positive"] = goal.names[goal.positive]
 

@@ -40,7 +40,7 @@ class Reader:
                 if self.dialect != "sqlite"
                 else exp.Literal.number(f"{'-' * (value < 0)}9e999")
             )
-        text = repr(value).removesuffix(".0")
+        text = repr(float(value)).removesuffix(".0")
         # Without an exponent it would be a decimal, which is exact only if it is short.
         return exp.Literal(
             this=text if "e" in text or len(text) <= 9 else f"{text}e0", is_string=False

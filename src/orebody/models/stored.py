@@ -46,6 +46,8 @@ class _Goal(Stored):
         )
         if not fits or not 0 <= self.positive < max(count, 1) or len(set(self.classes)) < count:
             raise ValueError("its classes do not match their costs")
+        if self.shown_as.places not in (None, *range(13)):
+            raise ValueError("its format is unsound")
         return Goal(self.name, pl.Series(self.classes), self.positive, costs, self.shown_as)
 
 

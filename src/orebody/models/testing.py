@@ -70,7 +70,12 @@ def scored_on(
     wider, actual = goal.read(table.use(goal.name))
     weights = np.ones(rows) if weights is None else weights
     scores = Scores(
-        wider, actual, answers.outcomes, _chances(answers, goal), np.full(rows, baseline), weights
+        wider,
+        actual,
+        answers.outcomes,
+        _chances(answers, goal),
+        np.full(rows, baseline, actual.dtype),
+        weights,
     )
     if strange := wider.names[len(goal.names) :]:
         if (actual >= len(goal.names)).all():

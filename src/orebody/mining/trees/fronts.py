@@ -75,8 +75,8 @@ def root_front(
         amounts, units = read_only(problem.outcomes), np.array([1.0, 0, 0])
         entries, shift = pack(np.zeros(rows, np.uint8), 1, _most_cases(rows))
         mean = np.average(amounts, weights=problem.weights)
-        squares = np.average((amounts - mean) ** 2, weights=problem.weights) * problem.size
-        tally = np.array([problem.size, 0.0, squares])
+        away, each = amounts - mean, problem.row_weights()
+        tally = np.array([problem.size, each @ away, each @ away**2])
     else:
         amounts, mean, tally = _NONE, 0.0, problem.class_sizes
         units = np.ones(len(tally)) if units is None else units

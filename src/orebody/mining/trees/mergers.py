@@ -89,16 +89,14 @@ def _test(table: Array, criterion: int) -> tuple[float, float, float]:
             return 0.0, groups - 1.0, max(0.0, weight - groups)
         ratio = between / within if within > 1e-12 * squares else _LARGEST_F
         return ratio * (weight - groups) / (groups - 1), groups - 1.0, max(0.0, weight - groups)
-    weight = terms = classes = 0.0
-    for at in range(groups):
-        size = table[at].sum()
-        weight += size
-        for label in range(width):
-            if table[at, label] > 0:
-                terms += table[at, label] ** 2 / (size * table[:, label].sum())
+    weight, statistic, classes = table.sum(), 0.0, 0
     for label in range(width):
-        classes += table[:, label].sum() > 0
-    return weight * (terms - 1) if terms > 1 + 1e-14 else 0.0, (groups - 1) * (classes - 1), -1.0
+        share = table[:, label].sum() / weight
+        classes += share > 0
+        for at in range(groups if share > 0 else 0):
+            expected = share * table[at].sum()
+            statistic += (table[at, label] - expected) ** 2 / expected
+    return statistic if statistic > 1e-20 else 0.0, (groups - 1.0) * (classes - 1), -1.0
 
 
 @helper

@@ -25,7 +25,12 @@ SHORT = 16  # leaves
 
 _USUAL_MIN_LEAF = 5
 _CHAID_DEPTH = 3
-_OWNERS = {"criterion": "cart", "surrogates": "cart", "pruning_confidence": "c45", "alpha": "chaid"}
+_OWNERS = {
+    "criterion": "cart",
+    "surrogates": "cart",
+    "pruning_confidence": "c45",
+    "significance": "chaid",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +54,7 @@ class Method:
     cp: float | None = None
     surrogates: int = 0
     pruning_confidence: float | None = None
-    alpha: float | None = None
+    significance: float | None = None
     prune: bool = True
     laplace: bool = True
 
@@ -85,7 +90,7 @@ class Method:
         return {
             "cart": TwoWay(ENTROPY if self.criterion == "entropy" else usual, self.surrogates),
             "c45": GainRatio(),
-            "chaid": ChiSquare(usual, self.alpha or 0.05),
+            "chaid": ChiSquare(usual, self.significance or 0.05),
             "id3": ByCategory(ENTROPY),
             "errors": ByCategory(ERRORS),
         }[self.name]

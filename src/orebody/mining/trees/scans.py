@@ -198,14 +198,14 @@ def scan_classes(search: Search, level: Level, filled: Array, room: Array) -> tu
 @helper
 def scan_amounts(search: Search, level: Level, node: int, filled: Array) -> tuple[float, int]:
     _, stretch, _, first, last, best, tie = search
-    whole, mean = filled[0], level.means[node] + filled[1] / filled[0]
+    whole, mean, offset = filled[0], level.means[node], filled[1] / filled[0]
     on_left = excess = 0.0
     best_cut = 0
     for cut in range(1, last + 1):
         case = np.uint64(stretch[np.uint64(cut - 1)])
         weight = level.weights[case] if len(level.weights) else 1.0
         on_left += weight
-        excess += weight * (level.amounts[case] - mean)
+        excess += weight * (level.amounts[case] - mean - offset)
         if (
             whole * excess * excess > (best + tie) * on_left * (whole - on_left)
             and cut >= first

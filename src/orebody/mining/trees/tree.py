@@ -81,7 +81,7 @@ def tree(
             "C4.5's confidence factor, 0.25 by default. A lower one prunes more.", ge=1e-9, le=0.5
         ),
     ] = None,
-    alpha: Annotated[
+    significance: Annotated[
         float | None,
         option(
             "CHAID's significance level for merging and splitting; 0.05 by default.", gt=0, lt=1
@@ -97,7 +97,7 @@ def tree(
     """Learns if-then rules for a class or an amount, and tests them on unseen rows."""
     sizes = max_depth, max_leaves, min_leaf, min_split, cp
     learner = Method(
-        method, criterion, *sizes, surrogates, pruning_confidence, alpha, prune, laplace
+        method, criterion, *sizes, surrogates, pruning_confidence, significance, prune, laplace
     )
     study = Study.of(data, target, shared)
     problem = study.problem
