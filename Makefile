@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint soak soak-cube bench docs constraints clean
+.PHONY: demo test lint soak soak-cube soak-trees bench docs constraints clean
 
 demo: .venv/.base
 	$(BIN)/orebody demo $(ARGS)
@@ -22,6 +22,9 @@ soak: .venv/.dev
 
 soak-cube: .venv/.dev
 	$(BIN)/python -m tests.cube.random_stars --queries 20000 $(ARGS)
+
+soak-trees: .venv/.dev
+	$(BIN)/python -m tests.mining.peers --tables 200 $(ARGS)
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)

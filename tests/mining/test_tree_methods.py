@@ -296,7 +296,7 @@ def test_with_no_method_the_tree_is_short_and_says_what_was_cut():
     frame = pl.DataFrame(x).with_columns(y=np.sin(9 * x[:, 0]) + x[:, 1])
     short, full = fitted(frame), fitted(frame, method="cart")
     assert short.metrics["leaves"] == 16
-    assert f"--method cart keeps {full.metrics['leaves']:,}" in short.notes[0]
+    assert f"cut from {full.metrics['leaves']:,} leaves to 16" in short.notes[0]
     assert short.metrics["train_sse"] < 0.15 * frame["y"].var() * frame.height
 
 
@@ -377,3 +377,20 @@ def test_a_hundred_leaves_are_all_drawn_within_a_page(reference):
     assert outcomes.height == (result.tables["rules"]["rows"] > 0).sum()
     assert outcomes["y"].diff().min() >= 16
     assert chart.width < 800
+
+
+def test_a_short_tree_takes_a_column_of_many_values_only_if_it_helps():
+    rng = np.random.default_rng(0)
+    store, x = rng.integers(0, 400, 4000), rng.random(4000)
+    frame = pl.DataFrame({"store": np.char.add("s", store.astype(str)), "x": x})
+    by_x = fitted(frame.with_columns(y=rng.random(4000) < 0.35 + 0.3 * (x > 0.5)))
+    by_store = fitted(frame.with_columns(y=(store % 2 == 0) ^ (x < 0.1)))
+    assert [feature.name for feature in by_x.model.features] == ["x"]
+    assert by_x.notes[0].startswith("The tree does without store")
+    assert by_store.tables["importances"]["name"][0] == "store"
+
+
+def test_a_few_extreme_amounts_do_not_prune_the_tree_away(reference):
+    result = ob.tree(reference / "business/superstore.csv", target="Profit")
+    assert set(result.tables["importances"]["name"][:3]) > {"Sales", "Discount"}
+    assert result.metrics["r_squared"] > 0.4

@@ -38,7 +38,11 @@ def heat_map(
     cells = pl.DataFrame({"row": rows, "column": columns, "value": values[rows, columns]})
     if texts is not None:
         cells = cells.with_columns(text=texts[rows, columns])
-    step = 52 if len(across) <= 10 else 34
+    step, height = (
+        (110, 56)
+        if texts is not None and len(across) <= 5
+        else (52 if len(across) <= 10 else 34, 28)
+    )
 
     def axis(**settings: Any) -> alt.Axis:
         # Cells are placed by number, and their names are looked up in a parameter of the chart.
@@ -53,8 +57,8 @@ def heat_map(
             "across": labels_of(pl.Series(across), 28).to_list(),
         },
     )
-    slanted = max(map(len, across)) > 6
-    base = alt.Chart(data(cells), width=alt.Step(step), height=alt.Step(28)).encode(
+    slanted = max(map(len, across)) > max(6, step // 7 - 1)
+    base = alt.Chart(data(cells), width=alt.Step(step), height=alt.Step(height)).encode(
         x=alt.X(
             "column:O",
             scale=alt.Scale(domain=list(range(len(across)))),

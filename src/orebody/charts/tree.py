@@ -50,7 +50,9 @@ class _Sketch:
         self.texts.append({"x": x, "y": y, "text": text})
 
 
-def draw_tree(root: Branch, classes: Sequence[str], positive: int, target: str) -> Chart:
+def draw_tree(
+    root: Branch, classes: Sequence[str], positive: int, target: str, remark: str
+) -> Chart:
     """The tree with branches as thick as their share of rows, and a bar of classes at each leaf."""
     levels = list(root.levels())
     leaves = sum(not branch.children for level in levels for branch in level)
@@ -94,7 +96,9 @@ def draw_tree(root: Branch, classes: Sequence[str], positive: int, target: str) 
             .encode(text="text:N"),
         ]
     chart = alt.layer(*layers).properties(width=after, height=sketch.height)
-    return themed(chart, "", f"Mean {target}" if len(classes) == 1 else "")
+    return themed(
+        chart, "", f"The bars are the mean of {target}. {remark}" if len(classes) == 1 else remark
+    )
 
 
 def _spread_out(root: Branch, levels: list[list[Branch]]) -> _Sketch:

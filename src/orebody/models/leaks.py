@@ -11,6 +11,7 @@ from orebody.models.scores import Scores
 from orebody.prepare.encoding import Feature
 
 SUSPICIOUS = 0.9  # of the baseline's mistakes, removed by one column
+SUSPICIOUS_ACCURACY = 0.95
 SUSPICIOUS_OF_AMOUNT = 0.95  # of its variance
 
 _WORTH_TRYING = 0.7
@@ -47,7 +48,7 @@ def leak_findings(problem: Problem, test: Test) -> list[str]:
         "it" if len(alone) == 1 else "them",
     )
     worst = max(alone.values(), key=lambda scores: scores.mean(scores.losses(scores.predicted)))
-    subject = f"{names} alone" if len(alone) == 1 else f"Each of {names} alone"
+    subject = f"{names} alone" if len(alone) == 1 else f"Each of {names}, alone,"
     finding = (
         f"{subject} {told(worst)}, which is suspiciously good: check that it is known before "
         f"{goal.name} is."
@@ -60,7 +61,9 @@ def _is_suspicious(scores: Scores) -> bool:
     left, before = (
         scores.mean(scores.losses(each)) for each in (scores.predicted, scores.baseline)
     )
-    return left < (1 - (SUSPICIOUS_OF_AMOUNT if scores.goal.is_amount else SUSPICIOUS)) * before
+    if scores.goal.is_amount:
+        return left < (1 - SUSPICIOUS_OF_AMOUNT) * before
+    return left < (1 - SUSPICIOUS) * before and scores.metrics["accuracy"] >= SUSPICIOUS_ACCURACY
 
 
 def _promise(problem: Problem, feature: Feature, column: Array) -> float:

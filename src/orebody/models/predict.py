@@ -147,13 +147,10 @@ class _Tally:
             )
         if best is None:
             return [told]
-        what = "predictions" if goal.is_amount else "chances of that"
-        scores = best[self.by]
-        return [
-            told,
-            f"The top {best.height:,} have {what} from {show(scores[0])} down to "
-            f"{show(scores[-1])}.",
-        ]
+        high, low = show(best[self.by][0]), show(best[self.by][-1])
+        what = "predictions" if goal.is_amount else "chances"
+        span = f"of {high}" if high == low else f"from {high} down to {low}"
+        return [told, f"The top {best.height:,} have {what} {span}. Equal rows go by their order."]
 
     def notes(self) -> Iterator[str]:
         for name, count in self.strangers.items():

@@ -1,5 +1,6 @@
 """Whom it pays to contact, when each contact costs something and each positive row brings more."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from orebody.core.words import NUMBER, PERCENT
+from orebody.core.words import NUMBER, PERCENT, exact
 from orebody.models.goal import Array
 from orebody.models.scores import Ranking, Scores, as_counts
 
@@ -66,7 +67,11 @@ class Campaign:
         if best["share"] == 1:
             whom = f"all {NUMBER(best['contacted'])} rows"
         else:
-            cutoff = PERCENT(best["cutoff"]) if self.has_probabilities else NUMBER(best["cutoff"])
+            cutoff = (
+                PERCENT(math.floor(best["cutoff"] * 1000) / 1000)
+                if self.has_probabilities
+                else exact(best["cutoff"])
+            )
             which = (
                 "that it calls positive"
                 if self.scores.chances is None

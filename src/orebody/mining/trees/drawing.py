@@ -90,9 +90,8 @@ class Drawing:
                 yield from lines(child, indent + ("   " if is_last else "│  "))
 
         root = "All rows: {} ({})".format(*self._verdict(0))
-        return Block(
-            "Tree", self._folding(), chart="tree", outline="\n".join([root, *lines(0, "")])
-        )
+        outline = "\n".join([root, *lines(0, ""), self._folding()]).rstrip()
+        return Block("Tree", chart="tree", outline=outline)
 
     def chart(self) -> "Chart":
         from orebody.charts.tree import Branch, draw_tree
@@ -107,4 +106,6 @@ class Drawing:
             children = [branch(*pair) for pair in self._branches(node)]
             return Branch(condition, weight, estimates[node], *self._verdict(node), children)
 
-        return draw_tree(branch(0, ""), goal.names or ["mean"], goal.positive, goal.name)
+        return draw_tree(
+            branch(0, ""), goal.names or ["mean"], goal.positive, goal.name, self._folding()
+        )

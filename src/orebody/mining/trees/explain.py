@@ -108,16 +108,16 @@ class Explanation:
             )
             return
         rates = tree.estimates[:, goal.positive]
-        # Of the leaves above the overall rate or mean, the one that holds the most extra.
-        extra = tree.sizes * (rates - rates[0])
-        high, low = (pick(fitted.leaves, key=extra.__getitem__) for pick in (max, min))
-        where = {leaf: shortened(spoken(fitted.rules[leaf]), _LONGEST_RULE) for leaf in (high, low)}
+        # The nodes that stand out most, by their rows and their distance from the whole.
+        extra = tree.sizes * (rates - rates[0]) * np.abs(rates - rates[0])
+        high, low = 1 + int(extra[1:].argmax()), 1 + int(extra[1:].argmin())
+        where = {node: shortened(spoken(fitted.rules[node]), _LONGEST_RULE) for node in (high, low)}
         show = goal.shown_as.brief if goal.is_amount else PERCENT
 
-        def rate(leaf: int) -> str:
+        def rate(node: int) -> str:
             return (
-                f"{show(rates[leaf])} {'over' if goal.is_amount else 'of'} "
-                f"{rows_text(tree.sizes[leaf])}"
+                f"{show(rates[node])} {'over' if goal.is_amount else 'of'} "
+                f"{rows_text(tree.sizes[node])}"
             )
 
         verb, again = (

@@ -22,6 +22,7 @@ MethodName = Literal["c45", "cart", "chaid", "id3", "errors"]
 NAMES = {"c45": "C4.5", "cart": "CART", "chaid": "CHAID", "id3": "ID3", "errors": "least errors"}
 FEWEST_TO_VALIDATE = 50  # rows; with fewer, held-out rows cannot tell good branches from bad
 SHORT = 16  # leaves
+MOST_LISTED = 60  # categories
 
 _USUAL_MIN_LEAF = 5
 _CHAID_DEPTH = 3
@@ -36,6 +37,7 @@ _OWNERS = {
 @dataclass(frozen=True, eq=False)
 class Growth:
     tree: Tree
+    problem: Problem  # with only the columns that it was grown from
     trial: prune.Trial | None
     grown_leaves: int
     pruned_leaves: int  # before any limit on the leaves
@@ -119,8 +121,22 @@ class Method:
         return replace(problem, weights=problem.row_weights() * tilt[problem.outcomes]), 1 / tilt
 
     def grow(self, problem: Problem) -> Growth:
-        rule, limits = self.rule(problem), self.limits(problem)
-        problem, units = self.tilted(problem)
+        """With no method named, columns of very many values take part only if they clearly help.
+
+        Their rules are long lists, and with so many ways to split they win nodes by chance.
+        """
+        whole = self._grow(problem)
+        narrow = [
+            at for at, each in enumerate(problem.features) if len(each.members) <= MOST_LISTED
+        ]
+        if not (self.method is None and whole.trial and 0 < len(narrow) < len(problem.features)):
+            return whole
+        plain = self._grow(problem.only(narrow))
+        return plain if plain.trial and not whole.trial.is_clearly_better(plain.trial) else whole
+
+    def _grow(self, given: Problem) -> Growth:
+        rule, limits = self.rule(given), self.limits(given)
+        problem, units = self.tilted(given)
         tree, trial = grow(problem, rule, limits, units), None
         grown = len(tree.leaves)
         if self.name == "c45":
@@ -139,7 +155,8 @@ class Method:
         tree = prune.with_at_most(tree, SHORT if self.is_kept_short else self.max_leaves or pruned)
         if units is not None:
             tree = replace(tree, totals=np.round(tree.totals * units, 9))
-        return Growth(tree, trial, grown, pruned)
+        return Growth(tree, given, trial, grown, pruned)
 
     def fit(self, problem: Problem) -> FittedTree:
-        return FittedTree.of(self.grow(problem).tree, problem, self.laplace)
+        growth = self.grow(problem)
+        return FittedTree.of(growth.tree, growth.problem, self.laplace)

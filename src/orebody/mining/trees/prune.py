@@ -23,8 +23,14 @@ class Trial:
 
     leaves: Array
     loss: Array  # the mean squared error on held-out rows, of the probabilities or the amount
-    error: Array  # its standard error
+    error: Array  # the standard error of its difference from the best
     chosen: int
+    row_losses: Array  # at the chosen strength
+    weights: Array  # of those rows, adding up to one
+
+    def is_clearly_better(self, other: "Trial") -> bool:
+        gains = other.row_losses - self.row_losses
+        return bool(self.weights @ gains > _standard_error(gains, self.weights))
 
 
 def prune(tree: Tree, risk: Array, alpha: float) -> Tree:
@@ -60,45 +66,60 @@ def prune_by_validation(
 ) -> tuple[Tree, Trial | None]:
     """The smallest tree that does within one standard error of the best on held-out rows.
 
+    The error is that of the difference, row for row. The usual one, of the best tree's own loss,
+    is so wide when a few amounts are extreme that nothing but the root is kept.
+
     Classes are judged by their probabilities (the Brier score, whose value on training rows is
     Gini impurity). Counting wrong answers would prune to a stump whenever one class is rare.
     """
     alphas, splits = _alphas(tree), tuning_splits(problem)
     if len(tree) == 1 or not splits:
         return prune(tree, tree.errors(), 0), None
-    sums, sizes = np.zeros((len(alphas), 2)), np.zeros(2)
-    unit = tree.impurity()[0] / tree.sizes[0]  # so that a loss's square cannot overflow
+    folds = []
     for training, test in splits:
-        trial = grow(problem.rows(training))
-        scaled = alphas * trial.sizes[0] / tree.sizes[0]
-        trial, held = prune(trial, trial.impurity(), scaled[-1]), problem.rows(test)
-        sums += _best_subtrees(trial, trial.impurity(), scaled, _losses(trial, held, unit))[1]
-        weights = held.row_weights()
-        sizes += weights.sum(), weights @ weights
-    loss = sums[:, 0] / sizes[0]
-    error = np.sqrt(np.maximum(sums[:, 1] / sizes[0] - loss**2, 0) * sizes[1]) / sizes[0]
-    chosen = int((loss <= loss.min() + error[loss.argmin()] + 1e-12).argmax())
+        grown = grow(problem.rows(training))
+        folds.append(_Fold(grown, alphas * grown.sizes[0] / tree.sizes[0], problem.rows(test)))
+    weights = np.concatenate([fold.weights for fold in folds])
+    weights /= weights.sum()
+
+    def losses(strength: int) -> Array:
+        return np.concatenate([fold.losses(strength) for fold in folds])
+
+    means = np.array([weights @ losses(strength) for strength in range(len(alphas))])
+    best = losses(int(means.argmin()))
+    errors = np.array([_standard_error(losses(at) - best, weights) for at in range(len(alphas))])
+    chosen = int((means <= means.min() + errors + 1e-12 * means[0]).argmax())
     tree = prune(tree, tree.impurity(), alphas[-1])
     to_leaf, leaves = _best_subtrees(tree, tree.impurity(), alphas, np.ones((len(tree), 1)))
-    found = Trial(leaves[:, 0].astype(int), loss * unit, error * unit, chosen)
-    return tree.cut(to_leaf[:, chosen]), found
+    trial = Trial(leaves[:, 0].astype(int), means, errors, chosen, losses(chosen), weights)
+    return tree.cut(to_leaf[:, chosen]), trial
 
 
-def _losses(tree: Tree, test: Problem, unit: float) -> Array:
-    """By node, were it a leaf: the sum of the test rows' losses, and of their squares."""
-    nodes = route(tree, test.columns, len(test.outcomes)).node
-    outcomes, weights, sums = test.outcomes, test.row_weights(), np.zeros((len(tree), 2))
-    squares = (tree.estimates**2).sum(axis=1)
-    while len(nodes):
-        if tree.is_amount:
-            loss = (outcomes - tree.estimates[nodes, 0]) ** 2 / unit
-        else:
-            loss = (1 - 2 * tree.estimates[nodes, outcomes] + squares[nodes]) / unit
-        sums[:, 0] += np.bincount(nodes, weights * loss, len(tree))
-        sums[:, 1] += np.bincount(nodes, weights * loss**2, len(tree))
-        below = nodes > 0
-        nodes, outcomes, weights = tree.parent[nodes[below]], outcomes[below], weights[below]
-    return sums
+def _standard_error(values: Array, weights: Array) -> float:
+    return float(np.linalg.norm(weights * (values - weights @ values)))
+
+
+class _Fold:
+    """A tree from some of the rows, and the rest sent down it."""
+
+    def __init__(self, tree: Tree, alphas: Array, held: Problem) -> None:
+        self.tree = tree = prune(tree, tree.impurity(), alphas[-1])
+        self.outcomes, self.weights = held.outcomes, held.row_weights()
+        self.leaves = route(tree, held.columns, len(held.outcomes)).node
+        self.squares = (tree.estimates**2).sum(axis=1)
+        is_leaf = _best_subtrees(tree, tree.impurity(), alphas, np.zeros((len(tree), 0)))[0].T
+        # By strength of pruning: the node that answers for each.
+        self.ends = np.tile(np.arange(len(tree)), (len(alphas), 1))
+        for level in tree.levels[1:]:
+            is_cut_off = is_leaf[:, tree.parent[level]]
+            np.copyto(self.ends[:, level], self.ends[:, tree.parent[level]], where=is_cut_off)
+            is_leaf[:, level] |= is_cut_off
+
+    def losses(self, strength: int) -> Array:
+        nodes, estimates = self.ends[strength].take(self.leaves), self.tree.estimates
+        if self.tree.is_amount:
+            return np.asarray((self.outcomes - estimates[nodes, 0]) ** 2)
+        return np.asarray(1 - 2 * estimates[nodes, self.outcomes] + self.squares[nodes])
 
 
 def with_at_most(tree: Tree, leaves: int) -> Tree:

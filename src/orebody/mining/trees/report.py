@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from orebody.analysis.result import Block
-from orebody.core.words import PERCENT, p_text
+from orebody.core.words import PERCENT, listing, p_text
 from orebody.mining.trees.boundary import boundary_chart
 from orebody.mining.trees.drawing import Drawing
 from orebody.mining.trees.explain import Explanation
@@ -99,11 +99,19 @@ class Report:
                 "are "
                 "pruned, so the tree may fit these rows too closely."
             )
+        if unused := [
+            each.name for each in self.study.problem.features if each not in growth.problem.features
+        ]:
+            yield (
+                f"The tree does without {listing(unused)}: so many values make long rules, and "
+                "they "
+                "did not help on held-out rows. With --method cart, every column takes part."
+            )
         if method.is_kept_short and growth.pruned_leaves > len(growth.tree.leaves):
             yield (
-                f"The tree was cut to {len(growth.tree.leaves)} leaves to be read. --method cart "
-                "keeps "
-                f"{growth.pruned_leaves:,}, which may predict better."
+                f"The tree was cut from {growth.pruned_leaves:,} leaves to "
+                f"{len(growth.tree.leaves)}, "
+                "to be read. A higher --max-leaves may predict better."
             )
 
     def tables(self) -> dict[str, Callable[[], pl.DataFrame]]:

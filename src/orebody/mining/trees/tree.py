@@ -103,7 +103,7 @@ def tree(
     problem = study.problem
     learner.check(problem)
     growth = learner.grow(problem)
-    fitted = FittedTree.of(growth.tree, problem, laplace)
+    fitted = FittedTree.of(growth.tree, growth.problem, laplace)
     told = Explanation(fitted, problem)
     pair = boundary_columns(problem, boundary, told.importances["name"].to_list())
     held = study.test(learner.fit, fitted)
@@ -125,7 +125,7 @@ def tree(
             replace(problem.goal.shown_as, rounded=True),
         ),
         view=lambda: list(report.view()),
-        steps=lambda: list(working(learner, growth, fitted, problem)),
+        steps=lambda: list(working(learner, growth, fitted)),
         model=study.model("tree", asdict(learner), fitted, held),
     )
     result.inputs = study.inputs

@@ -39,10 +39,8 @@ _HOW = {
 }
 
 
-def working(
-    method: Method, growth: Growth, fitted: FittedTree, problem: Problem
-) -> Iterator[Block]:
-    tree, rule = growth.tree, method.rule(problem)
+def working(method: Method, growth: Growth, fitted: FittedTree) -> Iterator[Block]:
+    tree, problem, rule = growth.tree, growth.problem, method.rule(growth.problem)
     yield Block(
         "How a split is chosen", _HOW[method.name].format(measure=_MEASURES[rule.criterion])
     )
