@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import altair as alt
+import numpy as np
 import polars as pl
 
 from orebody.charts.theme import (
     BLUE,
+    LOSS,
+    MUTED,
     WIDTH,
     Chart,
     class_colors,
@@ -69,9 +72,11 @@ def decision_regions(
         )
         color = class_colors("outcome:N", classes, positive, target)
     else:
-        color = alt.Color(
-            "outcome:Q", title=target, scale=alt.Scale(range=["#f2d9a0", BLUE, "#06304d"])
-        ).legend(orient="right")
+        amounts = np.concatenate([regions["outcome"], dots["outcome"]])
+        shades = alt.Scale(range=["#cfe3f1", BLUE, "#06304d"], interpolate="lab")
+        if amounts.min() < 0 < amounts.max():
+            shades = alt.Scale(range=[LOSS, MUTED, BLUE], domainMid=0, interpolate="lab")
+        color = alt.Color("outcome:Q", title=target, scale=shades).legend(orient="right")
     members = {
         axis: labels_of(pl.Series(side.members, dtype=pl.String), 24).to_list()
         for axis, side in zip("xy", sides, strict=True)

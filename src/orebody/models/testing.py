@@ -41,7 +41,9 @@ def cross_tested(problem: Problem, fit: Fit, splits: Sequence[Split]) -> Scores:
                 np.full(rows, training.baseline),
             )
 
-        found = run_each(test, splits, parallel=1000 < len(problem.outcomes) <= LARGE)
+        # On a small table, threads would only wait for each other's Python.
+        cells = len(problem.outcomes) * len(problem.features)
+        found = run_each(test, splits, parallel=cells > 300_000 and len(problem.outcomes) <= LARGE)
     tested = problem.only([]).rows(np.concatenate([rows for _, rows in splits]))
     predicted, chances, baseline = zip(*found, strict=True)
     return Scores(

@@ -77,7 +77,7 @@ def boundary_chart(
             low, high = -0.5, len(feature.members) - 0.5
             points[axis] = values[shown] + random.uniform(-0.3, 0.3, len(shown))
         else:
-            inside = values[np.abs(values) < _LARGEST]
+            inside = values[shown] if len(shown) else values[np.abs(values) < _LARGEST]
             margin = 0.03 * np.ptp(inside) or 0.5
             low, high, points[axis] = inside.min() - margin, inside.max() + margin, values[shown]
         sides.append(
@@ -108,4 +108,6 @@ def _spans(condition: Condition | None, low: float, high: float) -> Iterator[tup
         yield from ((code - 0.5, code + 0.5) for code in condition.codes if code < high)
     elif condition.numbers:
         start = low if condition.above is None else max(low, condition.above)
-        yield start, max(start, high if condition.at_most is None else min(high, condition.at_most))
+        stop = high if condition.at_most is None else min(high, condition.at_most)
+        if start < stop:
+            yield start, stop

@@ -110,7 +110,10 @@ class Explanation:
         rates = tree.estimates[:, goal.positive]
         # The nodes that stand out most, by their rows and their distance from the whole.
         extra = tree.sizes * (rates - rates[0]) * np.abs(rates - rates[0])
-        high, low = 1 + int(extra[1:].argmax()), 1 + int(extra[1:].argmin())
+        # Of those nearly as striking, the one nearest the root has the shortest rule.
+        high, low = (
+            1 + int((each >= 0.9 * each.max()).argmax()) for each in (extra[1:], -extra[1:])
+        )
         where = {node: shortened(spoken(fitted.rules[node]), _LONGEST_RULE) for node in (high, low)}
         show = goal.shown_as.brief if goal.is_amount else PERCENT
 

@@ -25,7 +25,7 @@ SHORT = 16  # leaves
 MOST_LISTED = 60  # categories
 
 _USUAL_MIN_LEAF = 5
-_CHAID_DEPTH = 3
+_CHAID_DEPTH, _SHORT_DEPTH = 3, 8
 _OWNERS = {
     "criterion": "cart",
     "surrogates": "cart",
@@ -101,6 +101,7 @@ class Method:
         is_ample = self.name == "chaid" and problem.size >= FEWEST_TO_VALIDATE
         usual_leaf = _USUAL_MIN_LEAF if is_ample or self.validates_size(problem) else 1
         usual_depth = _CHAID_DEPTH if self.name == "chaid" else DEEPEST
+        usual_depth = _SHORT_DEPTH if self.is_kept_short else usual_depth
         most = int(problem.size) + 1
         return Limits(
             usual_depth if self.max_depth is None else self.max_depth,

@@ -27,7 +27,8 @@ class Splitter(ABC):
     kinds: int  # a category's codes, the blank included; none for a number
 
     def after(self, move: Move) -> Self:
-        return replace(self, values=move.column(self.values))
+        values = move.column(self.values)
+        return self if values is self.values else replace(self, values=values)
 
     @abstractmethod
     def search(self, entries: Array, level: Level) -> Array:
@@ -56,9 +57,8 @@ class NumberSplitter(Splitter):
     _cuts: Array = field(init=False)  # the values beside the cut, the first branch, the blanks'
 
     def after(self, move: Move) -> Self:
-        return replace(
-            self, values=move.column(self.values), in_order=move.sorted_list(self.in_order)
-        )
+        values, in_order = move.column(self.values), move.sorted_list(self.in_order)
+        return self if values is self.values else replace(self, values=values, in_order=in_order)
 
     def search(self, entries: Array, level: Level) -> Array:
         offers, self._cuts = best_thresholds(self.values, self.in_order, level)
