@@ -294,7 +294,7 @@ def test_limits_hold(method):
 def test_with_no_method_the_tree_is_short_and_says_what_was_cut():
     x = np.random.default_rng(0).random((6000, 2))
     frame = pl.DataFrame(x).with_columns(y=np.sin(9 * x[:, 0]) + x[:, 1])
-    short, full = fitted(frame), fitted(frame, method="cart")
+    short, full = fitted(frame), fitted(frame, max_depth=8)
     assert short.metrics["leaves"] == 16
     assert f"cut from {full.metrics['leaves']:,} leaves to 16" in short.notes[0]
     assert short.metrics["train_sse"] < 0.15 * frame["y"].var() * frame.height
