@@ -32,6 +32,7 @@ class Problem:
     columns: list[Array]  # encoded, one for each feature
     notes: list[str] = field(default_factory=list)
     weights: Array | None = None
+    are_features_named: bool = False  # by the user, so none may be left out
     # What dividing the rows must respect, here and inside any part of them.
     times: Array | None = None
     groups: Array | None = None
@@ -163,7 +164,9 @@ def pose(
                 "apart."
             )
         flaw = partial(_flaw_for_classes, outcomes, len(goal.classes))
-    return Problem(goal, outcomes, *_predictors(table, target, features, ignore, flaw), weights)
+    return Problem(
+        goal, outcomes, *_predictors(table, target, features, ignore, flaw), weights, bool(features)
+    )
 
 
 def classes_of(

@@ -80,8 +80,7 @@ class Campaign:
             whom = f"the {NUMBER(best['contacted'])} rows {which} ({PERCENT(best['share'])} of all)"
         yield (
             f"Contact {whom}. That reaches {NUMBER(best['positives'])} positive rows for a profit "
-            "of "
-            f"{NUMBER.brief(best['profit'])}"
+            f"of {NUMBER.brief(best['profit'])}"
             + ("." if best["share"] == 1 else f", against {everyone} for contacting everyone.")
         )
         if self.scores.chances is not None and self.cost:

@@ -53,7 +53,7 @@ def best_mergers(
         if count > MOST_COMPARED and not is_ordered:
             copy(desk.filled, 1.0, pair[0])
             part = 1 if level.criterion == VARIANCE else take_largest(pair[0])
-            order_by_share(table, part, level, numbers[1], links[3])
+            order_by_share(table, len(desk.filled), part, level.criterion, numbers[1], links[3])
             _pool(groups, links[3])
         if count < 2 or not _merge(groups, level, math.log(alpha), pair):
             continue
@@ -90,12 +90,13 @@ def _test(table: Array, criterion: int) -> tuple[float, float, float]:
         ratio = between / within if within > 1e-12 * squares else _LARGEST_F
         return ratio * (weight - groups) / (groups - 1), groups - 1.0, max(0.0, weight - groups)
     weight, statistic, classes = table.sum(), 0.0, 0
-    for label in range(width):
-        share = table[:, label].sum() / weight
-        classes += share > 0
-        for at in range(groups if share > 0 else 0):
-            expected = share * table[at].sum()
-            statistic += (table[at, label] - expected) ** 2 / expected
+    for at in range(groups):
+        share = table[at].sum() / weight
+        for label in range(width):
+            expected = share * table[:, label].sum()
+            if expected > 0:
+                statistic += (table[at, label] - expected) ** 2 / expected
+                classes += at == 0
     return statistic if statistic > 1e-20 else 0.0, (groups - 1.0) * (classes - 1), -1.0
 
 

@@ -122,7 +122,7 @@ class Method:
         return replace(problem, weights=problem.row_weights() * tilt[problem.outcomes]), 1 / tilt
 
     def grow(self, problem: Problem) -> Growth:
-        """With no method named, columns of very many values take part only if they clearly help.
+        """Where the size is cross-validated, so is the use of columns with very many values.
 
         Their rules are long lists, and with so many ways to split they win nodes by chance.
         """
@@ -130,7 +130,11 @@ class Method:
         narrow = [
             at for at, each in enumerate(problem.features) if len(each.members) <= MOST_LISTED
         ]
-        if not (self.method is None and whole.trial and 0 < len(narrow) < len(problem.features)):
+        if not (
+            whole.trial
+            and not problem.are_features_named
+            and 0 < len(narrow) < len(problem.features)
+        ):
             return whole
         plain = self._grow(problem.only(narrow))
         return plain if plain.trial and not whole.trial.is_clearly_better(plain.trial) else whole

@@ -96,16 +96,13 @@ class Report:
         ):
             yield (
                 f"With fewer than {FEWEST_TO_VALIDATE} rows, only branches that change no answer "
-                "are "
-                "pruned, so the tree may fit these rows too closely."
+                "are pruned, so the tree may fit these rows too closely."
             )
-        if unused := [
-            each.name for each in self.study.problem.features if each not in growth.problem.features
-        ]:
+        kept = {feature.name for feature in growth.problem.features}
+        if unused := [each.name for each in self.study.problem.features if each.name not in kept]:
             yield (
                 f"The tree does without {listing(unused)}: so many values make long rules, and "
-                "they "
-                "did not help on held-out rows. With --method cart, every column takes part."
+                "did not help on held-out rows. A column in --features always takes part."
             )
         if method.is_kept_short and growth.pruned_leaves > len(growth.tree.leaves):
             yield (
