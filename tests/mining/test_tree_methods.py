@@ -246,7 +246,7 @@ def test_chaid_finds_nothing_in_noise_and_the_groups_among_many_categories():
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", [1, 4, 6])
 def test_a_whole_weight_is_the_row_repeated(method, seed):
-    frame = awkward_table(seed, 300).with_columns(pl.col("smooth").round(1).clip(-0.4, 0.4))
+    frame = awkward_table(seed, 300).with_columns(pl.col("smooth").round(1))
     times = np.random.default_rng(seed).integers(0, 4, frame.height)
     options = {"method": method, "cp": 0.005 if method == "cart" else None}
     weighted = fitted(frame.with_columns(n=times), weight="n", **options)

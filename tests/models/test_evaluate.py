@@ -170,7 +170,9 @@ def test_decay_and_shift_are_told_apart(model):
 
 def test_scores_on_the_training_rows_are_called_flattering(model):
     result = ob.evaluate(customers(0), model=model)
-    assert "It learned from about 100% of these rows, so the scores flatter it." in result.findings
+    assert "About 100% of the tested rows match one that it learned from" in " ".join(
+        result.findings
+    )
     assert result.metrics["decayed"] is None
 
 
@@ -194,3 +196,41 @@ def test_retraining_on_all_the_history_leaves_the_old_rows_out_of_the_test():
     assert comparison["tested_rows"].to_list() == pytest.approx([1500, 1500], abs=20)
     assert comparison["accuracy"][0] < 0.85
     assert result.model.options["prune"] is False
+
+
+def test_retraining_sees_the_overlap_even_where_rows_are_often_alike(reference):
+    rows = ob.read(reference / "business/titanic-train.csv")
+    old = ob.tree(rows.head(800), target="Survived", method="id3").model
+    result = ob.retrain(old, rows)
+    assert 50 < result.metrics["tested_rows"] <= 91
+    assert result.metrics["new_is_better"] is None
+
+
+def test_a_flattered_model_never_wins():
+    noise = customers(0).with_columns(pl.col("left").shuffle(seed=0))
+    old = ob.tree(noise, target="left", method="id3").model
+    same, own = ob.retrain(old, noise), ob.retrain(old, customers(1), test=customers(1))
+    assert (same.metrics["old_accuracy"], same.metrics["new_is_better"]) == (1, None)
+    assert (own.metrics["accuracy"], own.metrics["new_is_better"]) == (1, None)
+    assert "flatter it" in " ".join(
+        ob.tree(noise, target="left", method="id3", test=noise).findings
+    )
+
+
+def test_a_score_is_read_by_its_name_and_its_scale():
+    frame = scored(0).with_columns(
+        probability_0=1 - pl.col("probability_1"), points=(pl.col("probability_1") * 100).cast(int)
+    )
+    auc = ob.evaluate(frame).metrics["auc"]
+    for column in ("probability_0", "points"):
+        assert ob.evaluate(frame, predicted=column).metrics["auc"] == pytest.approx(auc)
+    assert "rmse" in ob.evaluate(scored(0, 4), kind={"actual": "number"}).metrics
+
+
+def test_blank_outcomes_are_no_shift_and_a_filter_is_recalled():
+    frame = customers(0).with_columns(pl.when(pl.col("spend") > 0.3).then("age"))
+    assert (
+        ob.evaluate(frame, model=ob.tree(frame, target="age").model).metrics["shifted_columns"] == 0
+    )
+    narrow = ob.tree(frame, target="left", where="plan=plus").model
+    assert "The model learned only from rows where plan = plus." in ob.predict(narrow, frame).notes

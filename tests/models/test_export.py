@@ -170,3 +170,16 @@ def test_spark_sql_parses_and_names_stay_names():
     assert [(each.db, each.name) for each in query.find_all(sqlglot.exp.Table)] == [
         ("shop", "a` b")
     ]
+
+
+def test_letters_past_ascii_match(engine):
+    frame = pl.DataFrame({"city": ["İzmir", "ΟΔΟΣ", "Århus", "Oslo", "Oslo"], "y": list("aaabb")})
+    model = ob.tree(frame, target="y", method="id3").model
+    assert engine(model, frame) == frame["y"].to_list()
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite"], indirect=True)
+def test_numbers_loaded_as_text_are_read_as_a_file_is(engine):
+    frame = pl.DataFrame({"x": ["1", "2.5", "NA", " ", "10", "9"], "y": list("aabbbb")})
+    model = ob.tree(frame, target="y", kind={"x": "number"}).model
+    assert engine(model, frame) == frame["y"].to_list()

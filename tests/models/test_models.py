@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -89,3 +90,37 @@ def test_the_only_predictor_is_kept_even_if_it_restates_the_target():
 def test_a_flag_may_be_spelled_another_way_and_close_members_stay_apart(trained, asked):
     model = ob.tree(pl.DataFrame({"x": trained * 2, "y": ["p", "q"] * 2}), target="y").model
     assert model.predict(pl.DataFrame({"x": asked}))["prediction"].to_list() == ["p", "q"]
+
+
+def test_a_pandas_frame_of_a_file_gives_the_files_model(reference):
+    path = reference / "business/telco-churn.csv"
+    from_file, frame = ob.tree(path, target="Churn"), pd.read_csv(path)
+    assert ob.tree(frame, target="Churn").tables["rules"].equals(from_file.tables["rules"])
+    assert from_file.model.predict(frame)["prediction"].equals(
+        from_file.model.predict(path)["prediction"]
+    )
+
+
+def test_dates_as_text_codes_that_repeat_and_pandas_bins_all_take_part():
+    days, rng = pd.date_range("2025-01-01", periods=200), np.random.default_rng(0)
+    frame = pd.DataFrame({"day": days.strftime("%Y-%m-%d"), "region_code": rng.integers(1, 4, 200)})
+    frame.loc[58:59, "region_code"] = 1
+    frame["age"] = pd.cut(np.where(days.day % 28 < 2, 30, rng.integers(1, 60, 200)), [0, 18, 60])
+    frame["y"] = (days >= "2025-03-01") & (frame.region_code != 2) & (frame.age.cat.codes == 1)
+    result = ob.tree(frame, target="y")
+    (rule,) = result.tables["rules"].filter("prediction")["condition"]
+    assert set(rule.split(" and ")) == {
+        "day > 2025-02-28",
+        "region_code is 1 or 3",
+        "age is (18, 60]",
+    }
+    assert result.model.predict([{"day": "2025-06-01", "region_code": 3, "age": "(18, 60]"}])[
+        "prediction"
+    ].item()
+
+
+def test_a_column_that_the_model_does_not_read_cannot_stop_it(write):
+    model = ob.tree(write("x,y / 1,a / 2,a / 8,b / 9,b"), target="y").model
+    path = write("x,sold,phone / 1,03/04/2025,+4912345", "new.csv")
+    for scored in (model.predict(path), ob.predict(model, path).tables["predictions"]):
+        assert scored.row(0)[:4] == (1, "03/04/2025", "+4912345", "a")

@@ -60,9 +60,7 @@ def test_a_model_of_each_format_opens_whole(path):
     scored = ob.predict(path, rows).tables["predictions"]
     assert scored["prediction"].equals(rows["Play"])
     assert scored["probability_Yes"][0] == 1 / 5
-    assert "It learned from about 100% of these rows" in " ".join(
-        ob.evaluate(rows, model=path).findings
-    )
+    assert "About 100% of the tested rows match" in " ".join(ob.evaluate(rows, model=path).findings)
     assert ob.retrain(path, rows).model.options["method"] == "c45"
 
 

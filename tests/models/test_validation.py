@@ -7,6 +7,7 @@ from orebody.models.goal import Goal
 from orebody.models.problem import Problem
 from orebody.models.validation import folds_of, holding_out, tuning_splits
 from tests.mining.tables import awkward_table
+from tests.support import EXAMPLES
 
 LABELS = np.repeat([0, 1, 2], [50, 10, 5])
 
@@ -48,7 +49,7 @@ def test_rows_of_one_customer_flatter_a_model_unless_they_are_kept_together():
     customers = pl.DataFrame(
         {"customer_id": np.arange(150), "size": rng.random(150), "y": rng.random(150) < 0.5}
     )
-    frame = customers[rng.permutation(np.arange(150).repeat(8))]
+    frame = customers[rng.permutation(np.arange(150).repeat(8))].with_row_index("order_id")
     assert ob.tree(frame, target="y", prune=False).metrics["accuracy"] > 0.95
     honest = ob.tree(frame, target="y", prune=False, group="customer_id").metrics
     assert honest["accuracy_low"] < 0.5 < honest["accuracy_high"]
@@ -122,3 +123,28 @@ def test_a_column_that_predicts_too_well_stays_and_the_score_without_it_is_given
 def test_a_test_that_cannot_be_made_is_explained(options, message):
     with pytest.raises(ob.InputError, match=message):
         ob.tree(awkward_table(1), target="y", **options)
+
+
+def test_copies_of_a_row_are_never_on_both_sides():
+    rng = np.random.default_rng(0)
+    noise = pl.DataFrame(rng.normal(size=(300, 3))).with_columns(y=rng.random(300) < 0.5)
+    result = ob.tree(pl.concat([noise] * 3), target="y", method="id3")
+    once = ob.tree(noise, target="y", method="id3").metrics
+    for name in ("accuracy", "accuracy_low"):
+        assert result.metrics[name] == pytest.approx(once[name])
+    assert result.notes == [
+        "600 rows repeat another exactly. A test never parts a row from its copies."
+    ]
+    ages = pl.DataFrame({"age": rng.integers(18, 90, 1000), "y": rng.random(1000) < 0.5})
+    assert ob.tree(ages, target="y").notes == []
+
+
+def test_a_table_of_counts_is_tested_as_its_rows_would_be():
+    rows = ob.read(EXAMPLES / "hypertension.csv").sort(pl.all())
+    counts = rows.group_by(pl.all(), maintain_order=True).len("n")
+    assert (
+        ob.tree(counts, target="Pressure", weight="n").metrics
+        == ob.tree(rows, target="Pressure").metrics
+    )
+    many = ob.tree(counts.with_columns(pl.col("n") * 1001), target="Pressure", weight="n")
+    assert many.tables["rules"]["rows"].sum() == 360 * 1001

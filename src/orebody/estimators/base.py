@@ -18,7 +18,8 @@ from sklearn.utils.validation import (
 from orebody.analysis.inputs import load
 from orebody.models.fitted import Answers, Fitted
 from orebody.models.goal import Array, Goal, checked_amounts, plain_classes
-from orebody.models.problem import Problem, weighed
+from orebody.models.problem import Problem
+from orebody.models.rows import weighed
 from orebody.models.testing import encoded
 from orebody.prepare.encoding import learn_feature
 from orebody.table.table import Column, Table

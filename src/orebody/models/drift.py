@@ -41,6 +41,7 @@ class Shift:
             each
             for each in (*training.spreads, training.target)
             if find(each.feature.name, self.table.names)
+            and (each is not training.target or self.table.use(each.feature.name).count())
             and (each.feature.type != "date" or each.feature.name in roles)
         ]
         rows = []
@@ -60,10 +61,10 @@ class Shift:
             yield "No column has shifted notably since training."
             return
         read = shifted.filter(role="used")["name"]
-        use = "It reads none of that." if read.is_empty() else f"It reads {listing(read)}."
+        use = "" if read.is_empty() else f" The model reads {listing(read)}."
         changes = (f"{name} ({change})" for name, change in shifted.select("name", "change").rows())
         verb = "has" if shifted.height == 1 else "have"
-        yield f"Since training, {listing(changes, _MOST_TOLD)} {verb} shifted. {use}"
+        yield f"Since training, {listing(changes, _MOST_TOLD)} {verb} shifted.{use}"
 
 
 def _compared(spread: Spread, table: Table) -> tuple[Any, Any, str]:
@@ -95,7 +96,7 @@ def _compared(spread: Spread, table: Table) -> tuple[Any, Any, str]:
         return (
             index,
             special.chdtrc(freedom, statistic),
-            moved if len(set(medians)) > 1 else f"its median still {medians[0]}",
+            moved if len(set(medians)) > 1 else f"its spread around a median of {medians[0]}",
         )
     return (
         index,

@@ -13,15 +13,16 @@ from orebody.analysis.registry import analysis
 from orebody.analysis.result import Block, Result
 from orebody.core.errors import InputError
 from orebody.core.names import find
-from orebody.core.words import PERCENT, STRENGTH, counted
+from orebody.core.words import STRENGTH, counted
 from orebody.models.assessment import FORMATS, Assessment
 from orebody.models.drift import Shift, decay
 from orebody.models.given import assess_columns
 from orebody.models.goal import Goal
+from orebody.models.memory import flattery
 from orebody.models.model import Model, beside
+from orebody.models.options import Weight
 from orebody.models.profit import Campaign
 from orebody.models.stored import load_model
-from orebody.models.study import Weight
 from orebody.models.testing import encoded, scored_on
 from orebody.prepare.shares import Positive, positive_class
 from orebody.table.table import Table
@@ -70,7 +71,7 @@ def evaluate(
         raise InputError("A profit curve needs both --benefit and --cost.")
     if model is None:
         assessment, table = assess_columns(
-            load(data, common), actual, predicted, score, positive, weight
+            load(data, common), actual, predicted, score, positive, weight, common.get("kind")
         )
         return _result(_Judged(assessment, table, table.use_all), benefit, cost)
     if predicted or score:
@@ -82,11 +83,12 @@ def evaluate(
     known = [goal.feature, *(spread.feature for spread in opened.training.spreads)]
     table = load(data, opened.reading(data, common, known))
     table.require_rows(1, "Evaluating")
-    shift = Shift(opened, table)
     if actual is None and not (find(goal.name, table.names) and table.use(goal.name).count()):
-        result = _without_outcomes(opened, table, shift, benefit)
+        result = _without_outcomes(opened, table, Shift(opened, table), benefit)
     else:
-        result = _result(_of_model(opened, table, goal, weight), benefit, cost, shift)
+        judged = _of_model(opened, table, goal, weight)
+        result = _result(judged, benefit, cost, Shift(opened, judged.table))
+    result.notes += opened.notes
     result.inputs = opened.files
     return result
 
@@ -175,13 +177,8 @@ def _result(
     findings += assessment.further_findings()
 
     if shift:
-        seen = shift.model.training.has_seen(judged.table)
-        if seen is not None and seen.any():
-            metrics["decayed"] = None
-            findings.append(
-                f"It learned from about {PERCENT(seen.mean(), 0)} of these rows, so the scores "
-                "flatter it."
-            )
+        if flattering := flattery(shift.model.training.memory.recognizes(judged.table)):
+            metrics["decayed"], findings = None, findings + flattering
         aged = decay(shift.model, scores.metrics)
         if aged.is_real or "decayed" not in metrics:
             metrics["decayed"] = aged.is_real

@@ -49,8 +49,12 @@ def _select(model: Model, dialect: Any, table: str | None) -> str:
     from orebody.models.sql import ALIAS, Reader
     from orebody.table import sql
 
-    stem = model.training.source.partition(".")[0]
-    parts = table.split(".") if table is not None else [stem if stem.isidentifier() else "data"]
+    stem, is_file, _ = model.training.source.partition(".")
+    parts = (
+        table.split(".")
+        if table is not None
+        else [stem if stem and (is_file or stem.isidentifier()) else "data"]
+    )
     if len(parts) > 3 or not all(parts):
         raise InputError(
             f"--table cannot be '{table}'. Write NAME, SCHEMA.NAME or CATALOG.SCHEMA.NAME."

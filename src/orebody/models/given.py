@@ -1,19 +1,24 @@
 """Scoring predictions that are already in a table, whatever made them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from orebody.core.errors import InputError
-from orebody.core.names import find
+from orebody.core.names import find, resolve
 from orebody.core.words import NUMBER, counted, listing, quoted
 from orebody.models.assessment import Assessment
 from orebody.models.goal import Array, Goal, checked_amounts
-from orebody.models.problem import Problem, classes_of, is_amount, weighed, without_blanks
+from orebody.models.problem import Problem, classes_of, is_amount
+from orebody.models.rows import weighed, without_blanks
 from orebody.models.scores import Scores
 from orebody.prepare.shares import positive_class
 from orebody.table.table import Table
 
+_MOST_STRAYS = 5  # numbers; with more, predictions of two classes are a score
 _USUAL_NAMES = {"actual": ("actual",), "predicted": ("prediction", "predicted")}
 
 
@@ -29,56 +34,55 @@ def assess_columns(
     score: str | None,
     positive: str | None,
     weight: str | None,
+    stated: Mapping[str, str] | None,
 ) -> tuple[Assessment, Table]:
     """The assessment, and the rows that it is of."""
     truth, guess = _column(table, "actual", actual), _column(table, "predicted", predicted) or score
     if truth is None or guess is None:
         raise InputError("evaluate needs --actual and --predicted, or --model.")
-    guess = table.resolve(guess)
-    as_amount = is_amount(table, truth) or (
-        table.kind(truth) == "number" and _are_amounts(table, truth, guess)
+    guess, score = table.resolve(guess), score and table.resolve(score)
+    as_amount = is_amount(table, truth, stated) or (
+        table.kind(truth) == "number"
+        and table.use(truth).drop_nulls().n_unique() > 2
+        and _has_fractions(table.use(guess))
     )
+    if as_amount and (positive or score):
+        raise InputError(
+            f"--positive and --score are for classes, and {quoted(truth)} is an amount."
+        )
     table = without_blanks(without_blanks(table, truth, as_amount), guess, as_amount)
     table, weights = weighed(
         without_blanks(table, score, as_number=True) if score else table, weight
     )
     table.require_rows(1, "Evaluating")
-    chances, notes = None, list[str]()
     if as_amount:
-        if positive or score:
-            raise InputError(
-                f"--positive and --score are for classes, and {quoted(truth)} is an amount."
-            )
-        goal = Goal(truth, shown_as=table.format(truth))
         outcomes, answers = (checked_amounts(table.finite(name)) for name in (truth, guess))
+        found = _Given(Goal(truth, shown_as=table.format(truth)), outcomes, answers, None, [])
     else:
-        goal, outcomes, answers, chances = _classes(
-            table, truth, guess, score, positive, weights, notes
-        )
-    problem = Problem(goal, outcomes, [], [], weights=weights)
+        found = _classes(table, truth, guess, score, positive, weights)
+    problem = Problem(found.goal, found.outcomes, [], [], weights=weights)
     scores = Scores(
-        goal,
-        outcomes,
-        answers,
-        chances,
-        np.full(len(answers), problem.baseline),
-        problem.row_weights(),
+        *found[:4], np.full(table.frame.height, problem.baseline), problem.row_weights()
     )
-    has_probabilities = chances is not None and chances.min() >= 0 and chances.max() <= 1
-    rows = f"these {counted(len(answers), 'row')}"
-    return Assessment(scores, rows, has_probabilities=bool(has_probabilities)), replace(
-        table, notes=[*table.notes, *notes]
-    )
+    rows = f"these {counted(table.frame.height, 'row')}"
+    assessment = Assessment(scores, rows, has_probabilities=_are_chances(found.chances))
+    return assessment, replace(table, notes=[*table.notes, *found.notes])
 
 
-def _are_amounts(table: Table, truth: str, guess: str) -> bool:
-    """Whether predictions of a few whole numbers are themselves amounts."""
-    guesses = table.use(guess)
-    return (
-        table.use(truth).drop_nulls().n_unique() > 2
-        and guesses.dtype.is_float()
-        and bool((guesses % 1 != 0).any())
-    )
+class _Given(NamedTuple):
+    goal: Goal
+    outcomes: Array
+    answers: Array
+    chances: Array | None
+    notes: list[str]
+
+
+def _has_fractions(values: pl.Series) -> bool:
+    return values.dtype.is_float() and bool((values % 1 != 0).any())
+
+
+def _are_chances(scores: Array | None) -> bool:
+    return scores is not None and bool(((scores >= 0) & (scores <= 1)).all())
 
 
 def _classes(
@@ -88,13 +92,17 @@ def _classes(
     score: str | None,
     positive: str | None,
     weights: Array | None,
-    notes: list[str],
-) -> tuple[Goal, Array, Array, Array | None]:
+) -> _Given:
     known, outcomes = classes_of(table, truth, None, weights)
     guesses = table.use(guess)
     is_strange = known.feature.codes_of(guesses) > len(known.classes)
-    is_score = guess == (score and table.resolve(score)) or (
-        guesses.dtype.is_float() and bool((guesses % 1 != 0).any()) and is_strange.any()
+    is_score = guess == score or (
+        guesses.dtype.is_numeric()
+        and is_strange.any()
+        and (
+            _has_fractions(guesses)
+            or (len(known.classes) == 2 and guesses.n_unique() > _MOST_STRAYS)
+        )
     )
     if not is_score and is_strange.all() and len(known.classes) > 1:
         raise InputError(
@@ -105,30 +113,49 @@ def _classes(
     sizes = np.append(
         np.bincount(outcomes, weights), [np.inf] * (len(goal.classes) - len(known.classes))
     )
-    goal = replace(goal, positive=positive_class(goal.names, sizes, positive, truth))
-    ranks = (
-        guess
-        if is_score
-        else score or find(f"probability_{goal.names[goal.positive]}", table.names)
-    )
-    chances = (
-        None if ranks is None or table.finite(ranks).has_nulls() else table.finite(ranks).to_numpy()
-    )
-    if is_score:
-        if len(goal.classes) != 2 or chances is None:
+    own = [find(f"probability_{name}", table.names) for name in goal.names]
+    ranks = guess if is_score else score
+    if ranks is not None and ranks in own:  # its name says which class it is the chance of
+        if (
+            positive is not None
+            and resolve(positive, goal.names, "class", truth) != goal.names[own.index(ranks)]
+        ):
             raise InputError(
-                f"A score alone predicts two classes, and {quoted(truth)} has {len(goal.classes)}. "
-                "Give the classes as --predicted."
+                f"{quoted(ranks)} is not the probability of the positive class, {quoted(positive)}."
             )
-        is_chance = chances.min() >= 0 and chances.max() <= 1
-        cutoff = (
-            0.5
-            if is_chance
-            else float(np.quantile(chances, 1 - sizes[goal.positive] / sizes.sum()))
+        positive = goal.names[own.index(ranks)]
+    goal = replace(goal, positive=positive_class(goal.names, sizes, positive, truth))
+    if (ranks := ranks or own[goal.positive]) is None:
+        return _Given(goal, outcomes, answers, None, [])
+    if table.finite(ranks).has_nulls() and not is_score:
+        return _Given(
+            goal,
+            outcomes,
+            answers,
+            None,
+            [f"{ranks} has blanks, so it was not used. --score leaves their rows out."],
         )
-        answers = np.where(chances >= cutoff, goal.positive, 1 - goal.positive)
-        notes.append(
-            f"A row was taken as {goal.names[goal.positive]} where {guess} is {NUMBER(cutoff)} or "
-            "more."
+    chances = checked_amounts(table.numbers(ranks))
+    if not is_score:
+        return _Given(goal, outcomes, answers, chances, [])
+    if len(goal.classes) != 2:
+        raise InputError(
+            f"A score alone predicts two classes, and {quoted(truth)} has {len(goal.classes)}. "
+            "Give the classes as --predicted."
         )
-    return goal, outcomes, answers, chances
+    # A score with no scale calls as many rows positive as there are.
+    cutoff = (
+        0.5
+        if _are_chances(chances)
+        else float(np.quantile(chances, 1 - sizes[goal.positive] / sizes.sum()))
+    )
+    note = (
+        f"A row was taken as {goal.names[goal.positive]} where {guess} is {NUMBER(cutoff)} or more."
+    )
+    return _Given(
+        goal,
+        outcomes,
+        np.where(chances >= cutoff, goal.positive, 1 - goal.positive),
+        chances,
+        [note],
+    )

@@ -101,6 +101,9 @@ class Goal:
 
     def _mistake(self, key: str) -> tuple[int, int | None]:
         def position(name: str) -> int:
+            alike = (self.feature.spellings or {}).get(name.strip().lower(), len(self.names))
+            if alike < len(self.names):
+                return alike
             return self.names.index(resolve(name.strip(), self.names, "class", self.name))
 
         arrows = [] if find(key, self.names) else [at for at, sign in enumerate(key) if sign == ">"]

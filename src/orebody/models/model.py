@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from orebody.models.testing import HeldOut, encoded
 from orebody.models.training import Training
 from orebody.prepare.encoding import Feature
 from orebody.table.options import ExpectedKinds
+from orebody.table.sources import files_of
 from orebody.table.table import Table
 from orebody.table.writers import writer_of
 
@@ -46,11 +48,23 @@ class Model:
     def training(self) -> Training:
         return self.recall()
 
+    @property
+    def notes(self) -> list[str]:
+        """What anyone who applies it should know."""
+        if not (where := self.options.get("where")):
+            return []
+        from orebody.table.conditions import describe, parse_conditions
+
+        return [f"The model learned only from rows where {describe(parse_conditions(where))}."]
+
     def predict(
         self, data: Data, *, explain: bool = False, **common: Unpack[Common]
     ) -> pl.DataFrame:
         """The input columns, then `prediction`, and `probability_CLASS` for each class."""
-        table = load(data, self.reading(data, common))
+        reading = self.reading(data, common)
+        table = load(data, reading)
+        if again := self.with_doubts_as_text(data, reading, table):
+            table = load(data, again)
         return beside(table, self.scored(encoded(table, self.fitted), table.frame.height, explain))
 
     def reading(self, data: Data, common: Common, also: Sequence[Feature] = ()) -> Common:
@@ -58,6 +72,16 @@ class Model:
         return reading_options(
             data, common, [*self.features, *also], self.options.get("kind") or {}
         )
+
+    def with_doubts_as_text(self, data: Data, reading: Common, table: Table) -> Common | None:
+        """Options that pass on, as written, the unread columns whose cells can be read two ways."""
+        read = {find(feature.name, table.names) for feature in self.features}
+        doubted = [name for name, about in table.known.items() if about.doubt and name not in read]
+        if not doubted or not any(file.is_file() for file in files_of(data)):
+            return None
+        kinds: Any = copy(reading.get("kind") or {})
+        kinds.update(dict.fromkeys(doubted, "text"))
+        return {**reading, "kind": kinds}
 
     def scored(self, columns: Sequence[Array], rows: int, explain: bool) -> pl.DataFrame:
         """Only the columns that scoring adds."""

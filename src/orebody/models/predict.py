@@ -42,7 +42,10 @@ def predict(
 ) -> Result:
     """Scores raw rows, whatever the order of their columns."""
     opened = load_model(model)
-    parts = load_in_parts(data, opened.reading(data, common))
+    reading = opened.reading(data, common)
+    parts = load_in_parts(data, reading)
+    if again := opened.with_doubts_as_text(data, reading, parts.outline):
+        parts = load_in_parts(data, again)
     tally, scored, best = _Tally(opened), Spool[int](), list[pl.DataFrame]()
     with step("Scoring"):
         for number, part in enumerate(parts):
@@ -74,7 +77,7 @@ def predict(
     result = Result(
         f"Predictions of {goal.name} for {parts.outline.name}",
         findings=tally.findings(best[0] if top else None),
-        notes=[*parts.outline.notes, *tally.notes()],
+        notes=[*parts.outline.notes, *tally.notes(), *opened.notes],
         metrics={"rows": tally.rows},
         tables={"predictions": lambda: pl.concat(batches())},
         charts={} if goal.is_amount else {"predictions": tally.chart},
@@ -148,9 +151,12 @@ class _Tally:
         if best is None:
             return [told]
         high, low = show(best[self.by][0]), show(best[self.by][-1])
-        what = "predictions" if goal.is_amount else "chances"
-        span = f"of {high}" if high == low else f"from {high} down to {low}"
-        return [told, f"The top {best.height:,} have {what} {span}. Equal rows go by their order."]
+        what = "prediction" if goal.is_amount else "chance"
+        span = f"is {high}" if high == low else f"runs from {high} down to {low}"
+        return [
+            told,
+            f"In the top {best.height:,}, the {what} {span}. Equal rows go by their order.",
+        ]
 
     def notes(self) -> Iterator[str]:
         for name, count in self.strangers.items():

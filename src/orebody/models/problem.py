@@ -1,6 +1,6 @@
 """From a raw table to what a model learns from: its target, and the columns fit to use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Annotated
@@ -10,8 +10,9 @@ import polars as pl
 
 from orebody.analysis.options import option
 from orebody.core.errors import InputError
+from orebody.core.names import find
 from orebody.core.pool import run_each
-from orebody.core.words import counted, label, quoted
+from orebody.core.words import label, quoted
 from orebody.models.goal import Array, Goal, checked_amounts, plain_classes
 from orebody.prepare.choosing import candidates, left_out
 from orebody.prepare.encoding import Feature, learn_feature
@@ -90,46 +91,19 @@ class Problem:
         return [by_name[feature.name] for feature in features]
 
 
-def is_amount(table: Table, target: str) -> bool:
-    """Whether a target's values are too many, or too fine, to be classes."""
+def is_amount(table: Table, target: str, stated: Mapping[str, str] | None = None) -> bool:
+    """Whether a target is `stated` to be a number, or has values too many or fine for classes."""
     values = table.use(target)
     if table.kind(values.name) != "number":
         return False
+    if stated and stated.get(find(values.name, stated) or "") == "number":
+        return True
     distinct = values.drop_nulls().unique()
     return (
         len(distinct) > _MOST_NUMBERED_CLASSES
         or (len(distinct) > 2 and (distinct.cast(pl.Float64) % 1 != 0).any())
         or len(distinct) > max(3, values.count() / 2)
     )
-
-
-def without_blanks(table: Table, name: str, as_number: bool = False) -> Table:
-    """The rows that have a value in this column, with a note on the others."""
-    values = table.finite(name) if as_number else table.use(name)
-    if not values.has_nulls():
-        return table
-    note = f"Left out {counted(values.null_count(), 'row')} with a blank {values.name}."
-    return table.with_frame(table.frame.filter(values.is_not_null()), [note])
-
-
-def weighed(table: Table, name: str | None) -> tuple[Table, Array | None]:
-    """The rows that weigh something, and their weights."""
-    if name is None:
-        return table, None
-    table = without_blanks(table, name, as_number=True)
-    values = table.finite(name)
-    if (values < 0).any() or (values > 1e15).any():
-        raise InputError(f"{quoted(values.name)} has a weight below 0 or past 1e15.")
-    notes = []
-    if zeros := (values == 0).sum():
-        notes.append(f"Left out {counted(int(zeros), 'row')} with no {values.name}.")
-    weights = values.filter(values > 0).to_numpy()
-    if (weights % 1 == 0).all():
-        notes.append(f"Each row counts as many times as its {values.name} says.")
-    else:
-        weights = np.maximum(weights / weights.mean(), 1e-9)
-        notes.append(f"Each row counts by its {values.name}, scaled to an average of one.")
-    return table.with_frame(table.frame.filter(values > 0), notes), weights
 
 
 def pose(

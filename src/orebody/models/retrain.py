@@ -1,7 +1,7 @@
 """`retrain`: the same options on new rows, and the old model beside the new."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
@@ -16,10 +16,10 @@ from orebody.core.names import find
 from orebody.core.words import NUMBER, PERCENT, Format, counted
 from orebody.models.assessment import FORMATS
 from orebody.models.model import Model
+from orebody.models.options import PASSING, Save, Test
 from orebody.models.scores import DEVIATE, Scores
 from orebody.models.stored import ModelOrFile, load_model
-from orebody.models.study import PASSING, Save, Test
-from orebody.models.testing import HeldOut, scored_on
+from orebody.models.testing import scored_on
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -41,8 +41,7 @@ def retrain(
     old = load_model(model)
     result = _refit(old, data, test, common)
     new: Model = result.model
-    assert new.held is not None
-    before, after, notes = _on_the_same_rows(old, new.held)
+    before, after, flattered, remarks = _on_the_same_rows(old, new, test is not None)
     if save is not None:
         new.save(save, result.inputs)
 
@@ -62,7 +61,7 @@ def retrain(
         for name, each, scores in (("old", old, before), ("new", new, after))
     )
     main, shown_as = ("rmse", new.goal.shown_as) if new.goal.is_amount else ("accuracy", PERCENT)
-    verdict, is_better = _verdict(before, after, main, shown_as)
+    verdict, is_better = _verdict(before, after, flattered, main, shown_as)
 
     def chart() -> "Chart":
         from orebody.charts.basic import intervals
@@ -71,8 +70,8 @@ def retrain(
 
     compared = Result(
         f"The old model of {new.goal.name}, and one retrained on {new.training.source}",
-        findings=[verdict, *notes],
-        notes=result.notes,
+        findings=[verdict, *remarks],
+        notes=[*result.notes, *(note.replace("The model", "The old model") for note in old.notes)],
         metrics=after.metrics | {f"old_{main}": before.metrics[main], "new_is_better": is_better},
         tables={
             "comparison": comparison,
@@ -105,7 +104,7 @@ def _refit(old: Model, data: Data, test: Any, common: Common) -> Result:
         raise InputError(f"This Orebody cannot fit a model by '{old.analysis}'. Upgrade Orebody.")
     analysis, options = registry.get(old.analysis), dict(old.options)
     # A model's file must not be able to name a file to write, or any other data to read.
-    for name in (*PASSING, "out"):
+    for name in PASSING:
         options.pop(name, None)
     if options.get("validate") == "none" or test is not None:
         options = {
@@ -121,33 +120,51 @@ def _refit(old: Model, data: Data, test: Any, common: Common) -> Result:
     return analysis.run(data, **options | common | {"kind": kinds or None, "test": test})
 
 
-def _on_the_same_rows(old: Model, held: HeldOut) -> tuple[Scores, Scores, list[str]]:
-    """Both models' scores on the new one's held-out rows, less any that the old one learned."""
-    table = held.table.with_frame(held.table.frame[held.rows])
-    after = held.scores
-    goal = old.goal
+class _Match(NamedTuple):
+    before: Scores
+    after: Scores
+    flattered: list[str]  # "old" or "new", if it may have learned from the rows
+    remarks: list[str]
+
+
+def _on_the_same_rows(old: Model, new: Model, is_on_file: bool) -> _Match:
+    """Both models' scores on the new one's held-out rows, less any that either learned from."""
+    assert new.held is not None
+    table, after, goal = (
+        new.held.table.with_frame(new.held.table.frame[new.held.rows]),
+        new.held.scores,
+        old.goal,
+    )
     if not goal.is_amount and (name := find(after.goal.names[after.goal.positive], goal.names)):
         goal = replace(goal, positive=goal.names.index(name))  # the rarer class may have changed
     before = scored_on(table, old.fitted, old.training.baseline, goal=goal).scores
     before = replace(before, weights=after.weights, groups=after.groups)
-    seen = old.training.has_seen(table)
-    if seen is None or not seen.any():
-        return before, after, []
-    if seen.all():
-        return (
-            before,
-            after,
-            ["The old model learned from these very rows, so its score flatters it."],
+
+    stale, flattered, remarks = np.zeros(table.frame.height, bool), [], []
+    for name, model in ({"old": old, "new": new} if is_on_file else {"old": old}).items():
+        seen = model.training.memory.recognizes(table)
+        if seen is not None and not (stale | seen).all():
+            stale |= seen
+            continue
+        flattered.append(name)
+        remarks.append(
+            f"It cannot be told whether the {name} model learned from these rows. If so, its score "
+            "flatters it."
+            if seen is None
+            else f"The {name} model learned from these very rows, so its score flatters it."
         )
-    fresh, note = (
-        np.flatnonzero(~seen),
-        f"The test leaves out {counted(int(seen.sum()), 'row')} that the old model learned from.",
-    )
-    return before.rows(fresh), after.rows(fresh), [note]
+    if stale.any():
+        remarks.append(
+            f"The test leaves out {counted(int(stale.sum()), 'row')} that a model has seen."
+        )
+    fresh = np.flatnonzero(~stale)
+    return _Match(before.rows(fresh), after.rows(fresh), flattered, remarks)
 
 
-def _verdict(before: Scores, after: Scores, main: str, shown_as: Format) -> tuple[str, bool | None]:
-    """By the difference in loss, row for row. None if chance could explain it."""
+def _verdict(
+    before: Scores, after: Scores, flattered: list[str], main: str, shown_as: Format
+) -> tuple[str, bool | None]:
+    """By the difference in loss, row for row. None if chance or flattery could explain it."""
     gains = before.losses(before.predicted) - after.losses(after.predicted)
     gain, error = after.mean(gains), after.standard_error(gains)
     is_better = gain > 0 if abs(gain) > DEVIATE * error and np.count_nonzero(gains) > 5 else None
@@ -161,8 +178,10 @@ def _verdict(before: Scores, after: Scores, main: str, shown_as: Format) -> tupl
         False: "The old one is really better.",
         None: "Chance could explain any difference.",
     }[is_better]
+    if is_better is not None and ("new" if is_better else "old") in flattered:
+        advice, is_better = "That settles nothing.", None
     return (
-        f"On {counted(len(gains), 'held-out row')}, the new model {scores}, against {old} for the "
+        f"On {counted(len(gains), 'test row')}, the new model {scores}, against {old} for the "
         f"old. {advice}",
         is_better,
     )

@@ -84,7 +84,8 @@ class Reader:
             if not each.isascii()
             for form in (each, each.upper(), each.title())
         )
-        texts += (form.encode().lower().decode() for form in forms)
+        for form in forms:  # others go letter by letter, which Python does not for İ and Σ
+            texts += form.encode().lower().decode(), "".join(each.lower()[0] for each in form)
         tidy = function("LOWER", function("TRIM", sql.first_filled(text, sql.literal(""))))
         return sql.among(tidy, dict.fromkeys(texts))
 
@@ -93,11 +94,13 @@ class Reader:
         if feature.type == "date":
             layout = sql.literal("%Y-%m-%d %H:%M:%f")
             return function("STRFTIME", layout, column) if self.dialect == "sqlite" else column
-        if self.dialect == "sqlite":  # it imports an empty cell as text, and has no NaN
-            return sql.cast(function("NULLIF", column, sql.literal("")), "double")
-        return function(
-            "NULLIF", sql.cast(column, "double"), sql.cast(sql.literal("NaN"), "double")
-        )
+        number = sql.cast(column, "double")
+        # A table loaded from a file may have text, such as NA, for a blank number.
+        if self.dialect == "sqlite":  # which has no NaN, and would cast the text to 0
+            return sql.cases([(sql.equal(number, column.copy()), number.copy())])
+        if self.dialect != "postgres":
+            number = exp.TryCast(**number.args)
+        return function("NULLIF", number, sql.cast(sql.literal("NaN"), "double"))
 
     def _bound(self, feature: Feature, bound: float) -> Node:
         if feature.type == "number":

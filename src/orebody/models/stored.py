@@ -16,7 +16,8 @@ from orebody.core.words import Format
 from orebody.models.fitted import FAMILIES
 from orebody.models.goal import MOST_CLASSES, Goal
 from orebody.models.model import Model
-from orebody.models.training import Stored, Training
+from orebody.models.storable import Stored
+from orebody.models.training import Training
 from orebody.prepare.encoding import Feature
 
 VERSION = 1

@@ -1,16 +1,13 @@
 """The course that every predictive analysis takes: pose the problem, test the method, keep it."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 
 from orebody.analysis.inputs import Data, load
-from orebody.analysis.options import Common, Seed, option
 from orebody.core.errors import InputError
 from orebody.core.names import find
 from orebody.core.words import PERCENT, counted, quoted
@@ -19,62 +16,20 @@ from orebody.models.assessment import Assessment
 from orebody.models.fitted import Fit, Fitted
 from orebody.models.goal import Array
 from orebody.models.leaks import leak_findings
+from orebody.models.memory import Memory, flattery
 from orebody.models.model import Model, check_model_destination, reading_options
-from orebody.models.problem import Problem, is_amount, pose, weighed, without_blanks
+from orebody.models.options import PASSING, Predictive, refuse_clashes, shares_of
+from orebody.models.problem import Problem, is_amount, pose
+from orebody.models.rows import copies_in, counted_out, weighed, without_blanks
 from orebody.models.scores import Scores
 from orebody.models.testing import HeldOut, cross_tested, scored_on
 from orebody.models.training import Training
-from orebody.prepare.choosing import Features, Ignore
 from orebody.prepare.encoding import learn_feature
-from orebody.prepare.shares import Positive
+from orebody.prepare.predictors import as_predictors
 from orebody.table.sources import files_of
 from orebody.table.table import Table
 
-Weight = Annotated[
-    str | None, option("A column that says how much each row counts.", picks="column")
-]
-Save = Annotated[
-    str | os.PathLike[str] | None, option("Write the model to this file.", title="MODEL")
-]
-Test = Annotated[Any, option("Test on the rows of this file.", title="FILE")]
-
-
-class Predictive(Common, total=False):
-    """The options that every predictive analysis takes."""
-
-    features: Features
-    ignore: Ignore
-    positive: Positive
-    weight: Weight
-    error_cost: Annotated[
-        dict[str, float],
-        option(
-            "What it costs to get a row of this class wrong, where other mistakes cost 1. "
-            "For one mistake, write ACTUAL>PREDICTED=COST.",
-            title="CLASS=COST",
-        ),
-    ]
-    validate: Annotated[
-        Literal["cv", "holdout", "none"] | None,
-        option(
-            "How to test on unseen rows; by default cv, or holdout past 50,000 rows or with --time."
-        ),
-    ]
-    folds: Annotated[int, option("The parts of a cross-validation; 5 by default.", ge=2, le=1000)]
-    split: Annotated[
-        str,
-        option(
-            "The shares to train, validate and test on, as 60/20/20, or without validation 80/20.",
-            title="SHARES",
-        ),
-    ]
-    time: Annotated[str, option("Test on rows that are later in this column.", picks="column")]
-    group: Annotated[
-        str, option("Never test on a group of this column that was learned from.", picks="column")
-    ]
-    test: Test
-    save: Save
-    seed: Seed
+_READING = ("encoding", "separator", "header", "date_order", "decimal", "where")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +43,7 @@ class Study:
 
     @classmethod
     def of(cls, data: Data, target: str, options: Predictive) -> "Study":
-        _refuse_clashes(options)
+        refuse_clashes(options)
         inputs = [*files_of(data), *files_of(options.get("test"))]
         if saved := options.get("save"):
             check_model_destination(saved, inputs)
@@ -103,16 +58,17 @@ class Study:
             )
 
         kinds = options.get("kind") or {}
-        as_amount = kinds.get(find(table.resolve(target), kinds) or "") == "number" or is_amount(
-            table, target
-        )
+        table = as_predictors(table, kinds)
+        as_amount = is_amount(table, target, kinds)
         table = without_blanks(table, target, as_amount)
         if "time" in options:
             table = without_blanks(table, options["time"])
         table, weights = weighed(table, options.get("weight"))
+        if weights is not None:
+            table, weights = counted_out(table, weights, target, [*ignore, *roles])
         unused = [*ignore, *(() if features else roles)]
         problem = pose(table, target, features, unused, options.get("positive"), as_amount, weights)
-        tuning_share, test_share = _shares(options.get("split"))
+        tuning_share, test_share = shares_of(options.get("split"))
         problem = replace(
             problem,
             goal=problem.goal.with_costs(options.get("error_cost", {})),
@@ -121,6 +77,14 @@ class Study:
             seed=options.get("seed", 0),
             tuning_share=tuning_share,
         )
+        if (
+            problem.times is None
+            and problem.groups is None
+            and (copies := copies_in(table, problem)) is not None
+        ):
+            repeats = counted(len(copies) - int(copies.max()) - 1, "row")
+            note = f"{repeats} repeat another exactly. A test never parts a row from its copies."
+            problem = replace(problem, groups=copies, notes=[*problem.notes, note])
         return cls(
             table, problem, options, *_divisions(table, problem, options, test_share), inputs
         )
@@ -141,7 +105,7 @@ class Study:
     def _on_file(self, fitted: Fitted) -> HeldOut:
         own: Any = {name: self.options.get(name) for name in _READING if name in self.options}
         data = self.options["test"]
-        features = [*fitted.features, fitted.goal.feature]
+        features = [*self.problem.features, fitted.goal.feature]
         table = load(data, reading_options(data, own, features, self.options.get("kind") or {}))
         weight = self.options.get("weight")
         return scored_on(table, fitted, self.problem.baseline, weight and find(weight, table.names))
@@ -153,7 +117,9 @@ class Study:
             )
         return Assessment(held.scores, "rows that it had not seen", self.method)
 
-    def suspicions(self, fit: Fit) -> list[str]:
+    def suspicions(self, fit: Fit, held: HeldOut) -> list[str]:
+        """Findings on what may make the scores too good."""
+
         def test(columns: Sequence[int]) -> Scores:
             fewer = self.problem.only(columns)
             return (
@@ -162,7 +128,8 @@ class Study:
                 else self._on_file(fit(fewer)).scores
             )
 
-        return leak_findings(self.problem, test)
+        seen = None if self.splits else Memory.of(self.problem).recognizes(held.table)
+        return [*flattery(seen), *leak_findings(self.problem, test)]
 
     def model(
         self, analysis: str, settings: dict[str, Any], fitted: Fitted, held: HeldOut | None
@@ -180,50 +147,6 @@ class Study:
         if saved := self.options.get("save"):
             model.save(saved)
         return model
-
-
-_READING = ("encoding", "separator", "header", "date_order", "decimal", "where")
-# These belong to one run or one file, and would mislead, or leak a query, if they were kept.
-PASSING = (
-    "test",
-    "save",
-    "as_of",
-    "sheet",
-    "table",
-    "sql",
-    "encoding",
-    "separator",
-    "date_order",
-    "decimal",
-)
-
-
-def _refuse_clashes(options: Predictive) -> None:
-    way = options.get("validate")
-    clashes = {
-        "--time and --group": "time" in options and "group" in options,
-        "--folds and --split": "folds" in options and "split" in options,
-        f"--folds and --validate {way}": "folds" in options and way not in (None, "cv"),
-        f"--split and --validate {way}": "split" in options and way not in (None, "holdout"),
-        "--test and --folds or --split": "test" in options
-        and ("folds" in options or "split" in options),
-    }
-    for pair, clash in clashes.items():
-        if clash:
-            raise InputError(f"{pair} are different ways to test the model. Choose one.")
-
-
-def _shares(split: str | None) -> tuple[float | None, float]:
-    """The share of the training rows to tune on, and of all rows to test on."""
-    if split is None:
-        return None, validation.HELD_SHARE
-    parts = [part.strip(" %") for part in re.split(r"[/,:]", split)]
-    shares = [float(part) for part in parts if re.fullmatch(r"\d{0,9}\.?\d{1,9}", part)]
-    if len(shares) != len(parts) or len(shares) not in (2, 3) or not all(shares):
-        raise InputError(
-            f"--split cannot be {quoted(split)}. Write shares such as 60/20/20 or 80/20."
-        )
-    return shares[1] / sum(shares[:2]) if len(shares) == 3 else None, shares[-1] / sum(shares)
 
 
 def _times(table: Table, name: str) -> Array:

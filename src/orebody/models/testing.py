@@ -12,7 +12,8 @@ from orebody.core.progress import step
 from orebody.core.words import listing, quoted
 from orebody.models.fitted import Answers, Fit, Fitted
 from orebody.models.goal import Array, Goal
-from orebody.models.problem import Problem, weighed, without_blanks
+from orebody.models.problem import Problem
+from orebody.models.rows import weighed, without_blanks
 from orebody.models.scores import Scores
 from orebody.models.validation import LARGE, Split
 from orebody.prepare.encoding import Feature

@@ -14,6 +14,7 @@ from orebody.core.errors import InputError
 from orebody.core.words import exact, label
 from orebody.table.dictionary import dictionary
 from orebody.table.kinds import natural_order
+from orebody.table.read import read_cells
 from orebody.table.table import Table, not_of_kind
 
 EPOCH = datetime(1970, 1, 1)
@@ -47,7 +48,9 @@ class Feature:
         for pair in _FLAGS:
             if codes.keys() == set(pair):
                 codes |= {
-                    text: codes[pair[at]] for other in _FLAGS[:3] for at, text in enumerate(other)
+                    text: codes[pair[at]]
+                    for other in [*_FLAGS, ("0.0", "1.0")]
+                    for at, text in enumerate(other)
                 }
         if all(map(str.isdigit, self.members)):
             codes |= {f"{member}.0": code for code, member in enumerate(self.members)}
@@ -57,8 +60,13 @@ class Feature:
         values = table.use(self.name)
         if self.type == "category":
             return self.codes_of(values)
+        if values.dtype == pl.String:  # as pandas leaves dates, and numbers with one odd blank
+            table = read_cells(values)
+            values = table.use(values.name)
         if not values.count():
             return np.full(len(values), np.nan)
+        if self.type == "number" and values.dtype == pl.Boolean:
+            return values.cast(pl.Float64).to_numpy()
         if self.type == "number":
             return table.numbers(self.name).cast(pl.Float64).to_numpy()
         if not isinstance(values.dtype, pl.Date | pl.Datetime):

@@ -27,6 +27,12 @@ def read_table(data: Any, options: ReadOptions, expect_baskets: bool = False) ->
     return read_sheets(sheets, options, sheets[0].name if len(sheets) == 1 else os.fspath(data))
 
 
+def read_cells(texts: pl.Series) -> Table:
+    """One column of text, typed as it would be in a file."""
+    sheet = Sheet("the table", lambda: iter([texts.to_frame()]), untyped=frozenset([texts.name]))
+    return read_sheets([sheet], {}, sheet.name)
+
+
 def read_sheets(
     sheets: Sequence[Sheet],
     options: ReadOptions,
@@ -65,7 +71,7 @@ def read_in_parts(location: str | os.PathLike[str], options: ReadOptions) -> Par
     sheets, spool = open_location(location, options), Spool[BatchKey]()
     found = scan(sheets, options, spool.put)
     name = sheets[0].name if len(sheets) == 1 else os.fspath(location)
-    outline = _joined([frame.clear() for frame in spool], found, name)
+    outline = _joined(spool.outlines(), found, name)
     schema = outline.frame.schema
     return Parts(outline, lambda: (frame.select(schema.names()).cast(schema) for frame in spool))
 

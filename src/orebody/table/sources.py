@@ -16,6 +16,7 @@ import polars as pl
 from orebody.core.errors import InputError
 from orebody.core.files import scratch_folder
 from orebody.core.names import suggest
+from orebody.core.words import label
 from orebody.table.formats.database import public_name
 from orebody.table.formats.declared import Declared
 from orebody.table.formats.delimited import open_delimited
@@ -216,7 +217,11 @@ def open_frame(data: Any) -> Sheet:
 
 def _from_pandas(data: Any) -> pl.DataFrame:
     try:
-        frame: pl.DataFrame = pl.from_pandas(data.rename(columns=str))
-    except (ValueError, TypeError) as error:
+        data = data.rename(columns=str)
+        for name in data.select_dtypes("category"):  # whose members may be numbers or intervals
+            if data[name].cat.categories.inferred_type not in ("string", "boolean", "empty"):
+                data[name] = data[name].cat.rename_categories(label)
+        frame: pl.DataFrame = pl.from_pandas(data)
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The pandas table cannot be converted: {error}") from error
     return frame

@@ -17,6 +17,7 @@ MOST_HELD = 200_000_000  # bytes
 class Spool(Generic[Key]):
     def __init__(self) -> None:
         self._frames: dict[Key, pl.DataFrame | Path] = {}
+        self._outlines: dict[Key, pl.DataFrame] = {}
         self._size = 0.0
 
     @cached_property
@@ -24,12 +25,17 @@ class Spool(Generic[Key]):
         return scratch_folder()
 
     def put(self, key: Key, frame: pl.DataFrame) -> None:
+        self._outlines[key] = pl.DataFrame(schema=frame.schema)
         self._size += frame.estimated_size()
         if self._size <= MOST_HELD:
             self._frames[key] = frame
             return
         self._frames[key] = path = Path(self._folder.name, str(key))
         frame.write_ipc(path, compression="lz4")
+
+    def outlines(self) -> list[pl.DataFrame]:
+        """Each frame without its rows."""
+        return list(self._outlines.values())
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         """In the order of their keys."""

@@ -16,8 +16,10 @@ from orebody.core.pool import run_each
 from orebody.core.words import NUMBER, PERCENT, STRENGTH, Format, listing, quoted
 from orebody.mining.ranking import scores, splits
 from orebody.mining.ranking.scores import Scored
-from orebody.models.problem import Problem, Target, is_amount, pose, without_blanks
+from orebody.models.problem import Problem, Target, is_amount, pose
+from orebody.models.rows import without_blanks
 from orebody.prepare.choosing import Features, Ignore
+from orebody.prepare.predictors import as_predictors
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -44,6 +46,7 @@ def rank(
 ) -> Result:
     """Scores each column by information gain, chi-square and errors, or by variance reduction."""
     table = load(data, common, [target, *features, *ignore] if features else None)
+    table = as_predictors(table, common.get("kind") or {})
     as_amount = by == "variance_reduction" or is_amount(table, target)
     if as_amount and by not in (None, "variance_reduction"):
         raise InputError(f"{quoted(target)} is an amount. Rank by variance_reduction.")

@@ -91,7 +91,7 @@ def root_front(
     level = _level(terms, np.array([[0, rows]]), tally[None], np.array([mean]))
 
     def splitter(at: int) -> Splitter:
-        return rule.splitter(at, problem.features[at], problem.columns[at], entries, shift)
+        return rule.splitter(problem, at, entries, shift)
 
     splitters = run_each(splitter, range(len(problem.features)), rows > _PARALLEL_ROWS)
     return Front(np.zeros(1, int), 0, level, entries, splitters)

@@ -149,10 +149,7 @@ class FittedTree(Fitted):
             has_stand_ins = len(self.tree.tests.node) > len(self.tree) - len(self.leaves)
             way = _FALLBACKS.get(self.tree.fallback[0], "takes the larger branch")
             yield ""
-            yield (
-                "A row with a blank or a value that no rule names "
-                f"{'goes by a surrogate, or else ' * has_stand_ins}{way}."
-            )
+            yield f"A row that fits no rule {'goes by a surrogate, or else ' * has_stand_ins}{way}."
 
     def as_sql(self, reader: "Reader") -> "Node":
         from orebody.mining.trees.sql import prediction

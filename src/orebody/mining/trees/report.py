@@ -17,6 +17,7 @@ from orebody.mining.trees.simplify import simplified_rules
 from orebody.models.assessment import Assessment, confusion_block, confusion_table
 from orebody.models.scores import as_counts
 from orebody.models.study import Study
+from orebody.models.testing import HeldOut
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -28,9 +29,13 @@ class Report:
     method: Method
     growth: Growth
     told: Explanation
-    assessment: Assessment | None
+    held: HeldOut | None
     pair: list[int]  # the columns of the decision boundary, if there are two
     leads_with_boundary: bool
+
+    @cached_property
+    def assessment(self) -> Assessment | None:
+        return self.study.assessed(self.held) if self.held else None
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -71,9 +76,9 @@ class Report:
                 f"{statistic} with "
                 f"{found['degrees_of_freedom']} d.f., adjusted {p_text(found['adjusted_p_value'])}."
             )
-        if self.assessment:
+        if self.held and self.assessment:
             yield from self.assessment.findings()
-            yield from self.study.suspicions(self.method.fit)
+            yield from self.study.suspicions(self.method.fit, self.held)
         elif tree.is_amount:
             share = PERCENT(1 - found["train_sse"] / (tree.errors()[0] or 1))
             yield (

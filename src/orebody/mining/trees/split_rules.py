@@ -57,22 +57,20 @@ class SplitRule(ABC):
     def most_surrogates(self) -> int:
         return 0
 
-    def splitter(
-        self, at: int, feature: Feature, column: Array, entries: Array, shift: int
-    ) -> Splitter:
-        column = read_only(column)
+    def splitter(self, problem: Problem, at: int, entries: Array, shift: int) -> Splitter:
+        feature, column = problem.features[at], read_only(problem.columns[at])
         if feature.type == "category":
             return self._of_categories(at, feature, column)
-        return self._of_numbers(at, feature, column, entries, shift)
+        return self._of_numbers(problem, at, column, entries, shift)
 
     @abstractmethod
     def _of_categories(self, at: int, feature: Feature, codes: Array) -> Splitter: ...
 
     def _of_numbers(
-        self, at: int, feature: Feature, values: Array, entries: Array, shift: int
+        self, problem: Problem, at: int, values: Array, entries: Array, shift: int
     ) -> Splitter:
         in_order = in_value_order(values, entries, shift)
-        return NumberSplitter(at, values, 0, in_order, partial(_midpoints, feature))
+        return NumberSplitter(at, values, 0, in_order, partial(_midpoints, problem.features[at]))
 
     def choose(self, offers: Array, level: Level, problem: Problem) -> tuple[Array, Array]:
         """Each node's winning column or LEAF, and its score. `offers` go by column, then node."""
@@ -138,7 +136,7 @@ class GainRatio(SplitRule):
         return KnownSplitter(at, codes, len(feature.members) + 1, branch_for_each)
 
     def _of_numbers(
-        self, at: int, feature: Feature, values: Array, entries: Array, shift: int
+        self, problem: Problem, at: int, values: Array, entries: Array, shift: int
     ) -> Splitter:
         ascending = cache(partial(np.sort, values))
 
@@ -177,9 +175,9 @@ class ChiSquare(SplitRule):
         )
 
     def _of_numbers(
-        self, at: int, feature: Feature, values: Array, entries: Array, shift: int
+        self, problem: Problem, at: int, values: Array, entries: Array, shift: int
     ) -> Splitter:
-        tops = _bin_tops(feature, values)
+        tops = _bin_tops(problem.features[at], values, problem.weights)
         codes = np.isnan(values) * np.uint8(len(tops) + 1)
         for top in tops:
             codes += values > top
@@ -193,11 +191,14 @@ class ChiSquare(SplitRule):
         return first_best(offers[..., 0], -math.log(self.alpha) - 1e-12, 1e-9)
 
 
-def _bin_tops(feature: Feature, values: Array) -> Array:
+def _bin_tops(feature: Feature, values: Array, weights: Array | None) -> Array:
     """The cuts between bins of about equal rows, or between all the values if they are few."""
     ascending = np.sort(values)[: np.count_nonzero(~np.isnan(values))]
     ends = np.flatnonzero(ascending[1:] != ascending[:-1])
     if len(ends) >= BINS:
-        wanted = np.arange(1, BINS) * len(ascending) / BINS - 1
-        ends = np.unique(ends[np.minimum(ends.searchsorted(wanted), len(ends) - 1)])
+        rows = (
+            np.arange(1, len(values) + 1) if weights is None else weights[values.argsort()].cumsum()
+        )
+        wanted = np.arange(1, BINS) * rows[len(ascending) - 1] / BINS
+        ends = np.unique(ends[np.minimum(rows[ends].searchsorted(wanted), len(ends) - 1)])
     return _midpoints(feature, ascending[ends], ascending[ends + 1])

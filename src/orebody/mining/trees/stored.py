@@ -9,7 +9,7 @@ import numpy as np
 
 from orebody.mining.trees.structure import LEAF, SPREAD, STAY, Tests, Tree
 from orebody.models.goal import Goal
-from orebody.models.training import Stored
+from orebody.models.storable import Stored
 from orebody.prepare.encoding import Feature
 
 

@@ -22,8 +22,9 @@ from orebody.mining.trees.model import FittedTree
 from orebody.mining.trees.report import Report
 from orebody.mining.trees.working import working
 from orebody.models.assessment import FORMATS
+from orebody.models.options import Predictive
 from orebody.models.problem import Target
-from orebody.models.study import Predictive, Study
+from orebody.models.study import Study
 
 if TYPE_CHECKING:
     pass
@@ -107,9 +108,7 @@ def tree(
     told = Explanation(fitted, problem)
     pair = boundary_columns(problem, boundary, told.importances["name"].to_list())
     held = study.test(learner.fit, fitted)
-    report = Report(
-        study, learner, growth, told, study.assessed(held) if held else None, pair, bool(boundary)
-    )
+    report = Report(study, learner, growth, told, held, pair, bool(boundary))
     result = Result(
         f"What decides {problem.goal.name} in {study.table.name}",
         findings=lambda: list(report.findings()),

@@ -12,7 +12,8 @@ from orebody.core.words import NUMBER, PERCENT, capitalized, counted, label
 from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
 from orebody.mining.trees.tree import tree
-from orebody.models.problem import pose, without_blanks
+from orebody.models.problem import pose
+from orebody.models.rows import without_blanks
 from orebody.project.proposal.flat import PROFIT_WORDS
 from orebody.project.report.breakdowns import bar_chart
 from orebody.project.report.subject import ROW_COUNT, Section, Subject, spoken

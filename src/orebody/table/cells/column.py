@@ -183,6 +183,8 @@ def _widens(known: pl.DataType, found: pl.DataType) -> bool:
 
 def _whole_codes(cells: pl.Series) -> pl.Series:
     """A code is a number only if it is plain digits: 1.10 and 1E5 must survive as written."""
+    if cells.str.contains("+", literal=True).any():  # as in a telephone number
+        return cells.clear(len(cells)).cast(pl.Int64)
     whole = plain_numbers(cells, pl.Int64, forced=False)
     if whole is None:
         cells = cells.str.strip_chars()
