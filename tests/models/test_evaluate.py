@@ -233,4 +233,4 @@ def test_blank_outcomes_are_no_shift_and_a_filter_is_recalled():
         ob.evaluate(frame, model=ob.tree(frame, target="age").model).metrics["shifted_columns"] == 0
     )
     narrow = ob.tree(frame, target="left", where="plan=plus").model
-    assert "The model learned only from rows where plan = plus." in ob.predict(narrow, frame).notes
+    assert "The model learned only from rows where plan=plus." in ob.predict(narrow, frame).notes
