@@ -45,6 +45,8 @@ class Members(NamedTuple):
         return np.isin(column, self.codes)
 
 
+_NO_NUMBERS = Range(numbers=False)
+
 Condition = Range | Members
 Rule = dict[int, tuple[Condition, str]]  # by feature, in the order of the path: each with its words
 
@@ -58,19 +60,22 @@ class Wording:
         self._starts, self._keys, self._sides = (
             each.tolist() for each in (tests.starts, tests.keys, tests.sides)
         )
+        self._codes = (
+            np.where(tests.by_category.repeat(tests.lengths), tests.keys, 0).astype(int).tolist()
+        )
         self._names = [[*feature.members, "blank"] for feature in features]
 
     def conditions(self, test: int, fallback: int = -1) -> list[Condition]:
         """What leads down each branch."""
         run = slice(self._starts[test], self._starts[test + 1])
-        keys, sides = self._keys[run], self._sides[run]
+        sides = self._sides[run]
         if self._features[self._feature[test]].type == "category":
-            groups = [Members([], side == fallback) for side in range(max(sides) + 1)]
-            for key, side in zip(keys, sides, strict=True):
-                groups[side].codes.append(int(key))
-            return [*groups]
-        ranges, above = [Range(numbers=False)] * (max(sides) + 1), None
-        for key, side in zip(keys, sides, strict=True):
+            groups: list[list[int]] = [[] for _ in range(max(sides) + 1)]
+            for code, side in zip(self._codes[run], sides, strict=True):
+                groups[side].append(code)
+            return [Members(codes, side == fallback) for side, codes in enumerate(groups)]
+        ranges, above = [_NO_NUMBERS] * (max(sides) + 1), None
+        for key, side in zip(self._keys[run], sides, strict=True):
             if math.isnan(key):
                 ranges[side] = ranges[side]._replace(blanks=True)
             else:
@@ -86,7 +91,7 @@ class Wording:
             # Nearly everything comes this way, so it is shorter to say what does not.
             others = sorted(set(range(len(names) - 1)).difference(codes))
             codes, verb = (others, "is not") if others else (codes, verb)
-        *first, last = map(names.__getitem__, codes)
+        *first, last = [names[code] for code in codes]
         return (
             f"{feature.name} {verb} {', '.join(first)} or {last}"
             if first

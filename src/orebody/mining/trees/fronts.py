@@ -111,7 +111,7 @@ def _level(terms: Sequence[Any], spans: Array, tallies: Array, means: Array) -> 
 def halved(front: Front, branch: Array, children: Children, chosen: Array, nodes: Array) -> Front:
     spans = front.level.spans[children.parents[::2]]
     still_needed = spans[np.unique(chosen // 2)]
-    move = Halving.of(front.entries, front.level.shift, still_needed, branch)
+    move = Halving.of(front.level.shift, still_needed, branch)
     middles = spans[:, 0] + children.cases[::2]
     halves = np.stack([spans[:, 0], middles, middles, spans[:, 1]], axis=1).reshape(-1, 2)
     level = _level(

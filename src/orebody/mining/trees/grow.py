@@ -89,7 +89,9 @@ class _Grower:
         if (winners == LEAF).all():
             return
         self._check_size(winners)
-        branch = np.full(len(front.entries), -1, np.int32)
+        branch = np.full(
+            len(front.entries), -1, np.int8 if self.rule.fallback is None else np.int32
+        )
         tests = [front.carry_out(winners, scores, branch)]
         counts = np.zeros(len(winners), int)
         counts[tests[0].node] = np.maximum.reduceat(tests[0].sides, tests[0].starts[:-1]) + 1
@@ -132,10 +134,9 @@ class _Grower:
             np.repeat(np.arange(len(winners)), lengths),
             front.entries[places] >> level.shift,
         )
-        taken = np.full(len(front.entries), -1, np.int8)
-        taken[cases] = branch[places]
+        taken = branch.copy()
         weights = level.weights[cases] if len(level.weights) else None
-        sides = np.bincount(3 * owner + branch[places] + 1, weights, 3 * len(winners)).reshape(
+        sides = np.bincount(3 * owner + branch[cases] + 1, weights, 3 * len(winners)).reshape(
             -1, 3
         )[:, 1:]
         larger = sides.argmax(axis=1)
@@ -153,6 +154,6 @@ class _Grower:
                 break
             found.append(front.carry_out(columns, scores, branch))
             adjusted[columns, nodes] = 0
-        branch[places] = np.where(branch[places] < 0, larger[owner], branch[places])
+        branch[cases] = np.where(branch[cases] < 0, larger[owner], branch[cases])
         self.larger.append((front.nodes, larger))
         return found

@@ -1,7 +1,7 @@
 """Carrying out a level's splits: each case's branch, the children's tallies, and their lists.
 
-A `branch` array goes by place in the list that is in case order, and has -1 for a case that is
-not placed. `firsts[node]` is the number of a node's first child among the level's children.
+A `branch` array goes by case, and has -1 for one that is not placed. `firsts[node]` is the number
+of a node's first child among the level's children.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,9 @@ from typing import Protocol
 import numpy as np
 
 from orebody.core.kernels import Array, kernel, read_only
+from orebody.mining.trees.categories import Column
 from orebody.mining.trees.entries import dealt, partition
-from orebody.mining.trees.structure import Tests
+from orebody.mining.trees.scans import value_at
 from orebody.mining.trees.tallies import SLIVER, Level, add_case
 
 
@@ -32,8 +33,9 @@ class Halving:
     goes_right: Array
 
     @classmethod
-    def of(cls, entries: Array, shift: int, spans: Array, branch: Array) -> "Halving":
-        return cls(shift, spans, _bitmap(entries, shift, spans, branch))
+    def of(cls, shift: int, spans: Array, branch: Array) -> "Halving":
+        bits = np.packbits(branch > 0, bitorder="little")
+        return cls(shift, spans, np.append(bits, np.zeros(-len(bits) % 8, np.uint8)).view("<u8"))
 
     def sorted_list(self, entries: Array) -> Array:
         partition(entries, self.shift, self.spans, self.goes_right)
@@ -105,48 +107,39 @@ class Children:
         return cls(firsts, parents, tallies, means, portions, cases)
 
 
-def place(
-    values: Array, kinds: int, tests: Tests, entries: Array, level: Level, branch: Array
-) -> None:
-    """Applies one column's tests to the cases not yet placed. A number has no `kinds`."""
-    runs = level.spans[tests.node], tests.starts, tests.keys, tests.sides
-    if kinds:
-        _place_categories(values, kinds, runs, entries, level.shift, branch)
-    else:
-        _place_numbers(values, runs, entries, level.shift, branch)
-
-
 @kernel
-def _place_numbers(
-    values: Array, runs: tuple[Array, ...], entries: Array, shift: int, branch: Array
+def place_numbers(
+    values: Array, in_order: Array, shift: int, runs: tuple[Array, ...], branch: Array
 ) -> None:
+    """Applies one column's tests to the cases that are not yet placed, a range at a time."""
     spans, starts, keys, sides = runs
     for test in range(len(spans)):
-        first, last = starts[test], starts[test + 1] - 1
-        blank = sides[last] if np.isnan(keys[last]) else -1
-        last -= np.isnan(keys[last])
-        lowest = keys[first]
-        for at in range(np.uint64(spans[test, 0]), np.uint64(spans[test, 1])):
-            value = values[np.uint64(entries[at]) >> np.uint64(shift)]
-            key = first + (lowest < value)
-            for further in range(first + 1, last):
-                key += keys[further] < value
-            side = blank if np.isnan(value) else sides[np.uint64(key)]
-            branch[at] = side if branch[at] < 0 else branch[at]
+        stretch, start = in_order[spans[test, 0] : spans[test, 1]], 0
+        for key in range(starts[test], starts[test + 1]):
+            stop, high = start, len(stretch)
+            while stop < high:
+                middle = (stop + high) // 2
+                if value_at(values, stretch, shift, middle) <= keys[key] or np.isnan(keys[key]):
+                    stop = middle + 1
+                else:
+                    high = middle
+            side = sides[key]
+            for entry in stretch[start:stop]:
+                case = np.uint64(entry) >> np.uint64(shift)
+                branch[case] = side if branch[case] < 0 else branch[case]
+            start = stop
 
 
 @kernel
-def _place_categories(
-    codes: Array, kinds: int, runs: tuple[Array, ...], entries: Array, shift: int, branch: Array
-) -> None:
+def place_categories(column: Column, shift: int, runs: tuple[Array, ...], branch: Array) -> None:
     spans, starts, keys, sides = runs
-    side_of = np.full(kinds, -1, np.int32)
+    codes, side_of = column.codes, np.full(column.kinds, -1, np.int32)
     for test in range(len(spans)):
         for key in range(starts[test], starts[test + 1]):
             side_of[int(keys[key])] = sides[key]
-        for at in range(np.uint64(spans[test, 0]), np.uint64(spans[test, 1])):
-            side = side_of[codes[np.uint64(entries[at]) >> np.uint64(shift)]]
-            branch[at] = side if branch[at] < 0 else branch[at]
+        for entry in column.entries[spans[test, 0] : spans[test, 1]]:
+            case = np.uint64(entry) >> np.uint64(shift)
+            branch[case] = side_of[codes[case]] if branch[case] < 0 else branch[case]
         for key in range(starts[test], starts[test + 1]):
             side_of[int(keys[key])] = -1
 
@@ -165,28 +158,20 @@ def _tally(
         if first == firsts[node + 1]:
             continue
         for at in range(np.uint64(level.spans[node, 0]), np.uint64(level.spans[node, 1])):
-            if branch[at] < 0:
+            entry = np.uint64(entries[at])
+            side = branch[entry >> np.uint64(level.shift)]
+            if side < 0:
                 loose[node] += 1
                 continue
-            start, entry = np.uint64((first + branch[at]) * width), np.uint64(entries[at])
+            start = np.uint64((first + side) * width)
             counts[start + (entry & mask)] += 1
             if not is_plain:
-                add_case(level, first + branch[at], entry, 1.0, cells, start)
+                add_case(level, first + side, entry, 1.0, cells, start)
     cases = np.zeros(firsts[-1], np.int64)
     for cell in range(len(cells)):
         cases[cell // width] += counts[cell]
         cells[cell] = counts[cell] if is_plain else cells[cell]
     return cells.reshape(firsts[-1], width), cases, loose
-
-
-@kernel
-def _bitmap(entries: Array, shift: int, spans: Array, branch: Array) -> Array:
-    bitmap = np.zeros(len(entries) // 64 + 1, np.uint64)
-    for node in range(len(spans)):
-        for at in range(np.uint64(spans[node, 0]), np.uint64(spans[node, 1])):
-            case = np.uint64(entries[at]) >> np.uint64(shift)
-            bitmap[case >> np.uint64(6)] |= np.uint64(branch[at]) << (case & np.uint64(63))
-    return bitmap
 
 
 @kernel

@@ -182,7 +182,7 @@ class ChiSquare(SplitRule):
         for top in tops:
             codes += values > top
         edges = np.append(tops, [np.inf, np.nan])
-        return BinSplitter(at, read_only(codes), len(edges), self._merging(True), values, edges)
+        return BinSplitter(at, read_only(codes), len(edges), self._merging(True), edges)
 
     def _merging(self, is_ordered: bool) -> CategorySearch:
         return partial(best_mergers, is_ordered=is_ordered, alpha=self.alpha)

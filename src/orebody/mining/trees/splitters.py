@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from orebody.core.kernels import Array
 from orebody.mining.trees import surrogates
 from orebody.mining.trees.categories import Column, Found
-from orebody.mining.trees.moves import Move, place
+from orebody.mining.trees.moves import Move, place_categories, place_numbers
 from orebody.mining.trees.structure import Tests, stretches
 from orebody.mining.trees.tallies import Level
 from orebody.mining.trees.thresholds import best_thresholds
@@ -47,7 +48,18 @@ class Splitter(ABC):
         return Tests(nodes, *column, scores, *self._runs(nodes))
 
     def place(self, tests: Tests, entries: Array, level: Level, branch: Array) -> None:
-        place(self.values, self.kinds, tests, entries, level, branch)
+        """Applies this column's tests to the cases that are not yet placed."""
+        self._place(
+            (level.spans[tests.node], tests.starts, tests.keys, tests.sides),
+            entries,
+            level.shift,
+            branch,
+        )
+
+    @abstractmethod
+    def _place(
+        self, runs: tuple[Array, ...], entries: Array, shift: int, branch: Array
+    ) -> None: ...
 
 
 @dataclass(eq=False)
@@ -67,6 +79,9 @@ class NumberSplitter(Splitter):
     def mimic(self, entries: Array, level: Level, taken: Array, larger: Array) -> Array:
         offers, self._cuts = surrogates.best_by_number(self.values, self.in_order, level, taken)
         return offers
+
+    def _place(self, runs: tuple[Array, ...], entries: Array, shift: int, branch: Array) -> None:
+        place_numbers(self.values, self.in_order, shift, runs, branch)
 
     def _runs(self, nodes: Array) -> tuple[Array, Array, Array]:
         low, high, first, blank = self._cuts[nodes].T
@@ -92,6 +107,9 @@ class CategorySplitter(Splitter):
         column = Column(self.values, self.kinds, entries)
         offers, self._found = surrogates.best_by_category(column, level, taken, larger)
         return offers
+
+    def _place(self, runs: tuple[Array, ...], entries: Array, shift: int, branch: Array) -> None:
+        place_categories(Column(self.values, self.kinds, entries), shift, runs, branch)
 
     def _runs(self, nodes: Array) -> tuple[Array, Array, Array]:
         starts, stops = self._found.spans[nodes].T
@@ -120,11 +138,7 @@ class KnownSplitter(CategorySplitter):
 class BinSplitter(CategorySplitter):
     """A number column, searched as ordered bins and tested by their edges."""
 
-    numbers: Array
     edges: Array  # the top of each bin, then NaN for the blanks
-
-    def after(self, move: Move) -> Self:
-        return replace(self, values=move.column(self.values), numbers=move.column(self.numbers))
 
     def tests(self, nodes: Array, scores: Array) -> Tests:
         bins = super().tests(nodes, scores)
@@ -137,5 +151,12 @@ class BinSplitter(CategorySplitter):
             nodes, bins.feature, ~bins.by_category, scores, lengths, keys[kept], bins.sides[kept]
         )
 
-    def place(self, tests: Tests, entries: Array, level: Level, branch: Array) -> None:
-        place(self.numbers, 0, tests, entries, level, branch)
+    def _place(self, runs: tuple[Array, ...], entries: Array, shift: int, branch: Array) -> None:
+        spans, starts, keys, sides = runs
+        by_bin = [
+            np.append(sides[start:stop], -1)[keys[start:stop].searchsorted(self.edges)]
+            for start, stop in pairwise(starts)
+        ]
+        bins = np.tile(np.arange(self.kinds, dtype=float), len(spans))
+        runs = spans, np.arange(len(spans) + 1) * self.kinds, bins, np.concatenate(by_bin)
+        super()._place(runs, entries, shift, branch)
