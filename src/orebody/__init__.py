@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from orebody.analysis.convert import convert as convert
     from orebody.analysis.inputs import read as read
     from orebody.analysis.result import Result as Result
+    from orebody.cube.charting.chart import chart as chart
     from orebody.cube.pivot import pivot as pivot
     from orebody.mining.patterns.itemsets import itemsets as itemsets
     from orebody.mining.patterns.rules import rules as rules

@@ -5,11 +5,13 @@ import random
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from typing import get_args
 
 import polars as pl
 import pytest
 
 import orebody as ob
+from orebody.cube.charting.names import ChartType
 
 COLUMNS = {
     "amount": [1.5, -2.25, 1e6, 0.0, 3.0],
@@ -70,6 +72,7 @@ def calls(rng, a, b):
         "reduce": {},
         "pivot": {"measure": f"{function}:{a}", "rows": b, "totals": True},
         "tree": {"target": a, "method": rng.choice([None, "c45", "chaid", "id3", "errors"])},
+        "chart": {"x": b, "y": a, "type": rng.choice([None, *get_args(ChartType)])},
         "evaluate": {"actual": a, "predicted": b},
         "itemsets": {"basket": a, "item": b},
         "rules": {"items": a},

@@ -9,19 +9,31 @@ from typing import NamedTuple
 class Entry(NamedTuple):
     module: str  # holds a function of the analysis's name, under the `analysis` decorator
     question: str
+    topic: str  # the wider question that the workbench lists it under
 
+
+_KNOW = "What have I got?"
+_RELATE = "What goes with what?"
+_SUM = "How is the business doing?"
+_PREDICT = "Who will leave, buy or default?"
+_TOGETHER = "What sells together?"
 
 ANALYSES = {
-    "profile": Entry("orebody.prepare.profile", "What is in this table?"),
-    "clean": Entry("orebody.prepare.cleaning.clean", "How do I get it ready?"),
-    "correlate": Entry("orebody.prepare.correlate", "Which columns move together?"),
-    "differ": Entry("orebody.prepare.differ", "Do these groups really differ?"),
-    "reduce": Entry("orebody.prepare.reduce", "What few dimensions sum up many columns?"),
-    "pivot": Entry("orebody.cube.pivot", "How much, by what?"),
-    "rank": Entry("orebody.mining.ranking.rank", "Which columns tell the most of this one?"),
-    "tree": Entry("orebody.mining.trees.tree", "What decides this outcome?"),
-    "evaluate": Entry("orebody.models.evaluate", "How good are these predictions?"),
-    "itemsets": Entry("orebody.mining.patterns.itemsets", "What is often bought together?"),
-    "rules": Entry("orebody.mining.patterns.rules", "Who buys this also buys what?"),
-    "report": Entry("orebody.project.report.report", "What should a manager know?"),
+    "profile": Entry("orebody.prepare.profile", "What is in this table?", _KNOW),
+    "clean": Entry("orebody.prepare.cleaning.clean", "How do I get it ready?", _KNOW),
+    "correlate": Entry("orebody.prepare.correlate", "Which columns move together?", _RELATE),
+    "differ": Entry("orebody.prepare.differ", "Do these groups really differ?", _RELATE),
+    "reduce": Entry("orebody.prepare.reduce", "What few dimensions sum up many columns?", _RELATE),
+    "pivot": Entry("orebody.cube.pivot", "How much, by what?", _SUM),
+    "chart": Entry("orebody.cube.charting.chart", "What does it look like?", _SUM),
+    "rank": Entry(
+        "orebody.mining.ranking.rank", "Which columns tell the most of this one?", _PREDICT
+    ),
+    "tree": Entry("orebody.mining.trees.tree", "What decides this outcome?", _PREDICT),
+    "evaluate": Entry("orebody.models.evaluate", "How good are these predictions?", _PREDICT),
+    "itemsets": Entry(
+        "orebody.mining.patterns.itemsets", "What is often bought together?", _TOGETHER
+    ),
+    "rules": Entry("orebody.mining.patterns.rules", "Who buys this also buys what?", _TOGETHER),
+    "report": Entry("orebody.project.report.report", "What should a manager know?", _SUM),
 }

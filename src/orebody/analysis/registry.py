@@ -2,15 +2,15 @@
 
 import functools
 import inspect
-import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal, ParamSpec
 
 from orebody.analysis.index import ANALYSES
-from orebody.analysis.options import Options, flag
+from orebody.analysis.options import Options
 from orebody.analysis.render.files import check_destination
+from orebody.analysis.reproduce import as_command
 from orebody.analysis.result import Result
 from orebody.table.sources import files_of
 
@@ -37,11 +37,7 @@ class Analysis:
 
     @property
     def example_command(self) -> str:
-        words = ["orebody", self.name, self.example_file]
-        for name, value in self.example_options.items():
-            for each in value if isinstance(value, list) else [value]:
-                words += [flag(name)] if each is True else [flag(name), str(each)]
-        return shlex.join(words)
+        return as_command([self.name, self.example_file], self.example_options)
 
 
 _registered: dict[str, Analysis] = {}

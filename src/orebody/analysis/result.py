@@ -153,7 +153,7 @@ class Result:
         return json_text(content)
 
     def to_html(self) -> str:
-        """A whole page that needs no network and runs no script."""
+        """A whole page that needs no network. Only a chart with a slider brings a script."""
         from orebody.analysis.render.html import page
 
         return page(self)

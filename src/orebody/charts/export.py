@@ -1,5 +1,6 @@
 """Charts as SVG, PNG and PDF, drawn here with no browser and no network."""
 
+from functools import cache
 from typing import Any
 
 import vl_convert
@@ -11,8 +12,22 @@ from orebody.core.words import printable
 
 def to_svg(chart: Chart) -> str:
     with step("Drawing"):
-        spec = _printable(chart.to_dict(validate=False))
-        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+        return vl_convert.vegalite_to_svg(to_spec(chart), allowed_base_urls=[])
+
+
+def to_spec(chart: Chart) -> dict[str, Any]:
+    spec: dict[str, Any] = _printable(chart.to_dict(validate=False))
+    return spec
+
+
+def has_controls(chart: Chart) -> bool:
+    return any("bind" in each for each in to_spec(chart).get("params", ()))
+
+
+@cache
+def vega_script() -> str:
+    """A module that draws charts in a browser. It defines `window.vegaEmbed`."""
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
 
 
 def _printable(part: Any) -> Any:

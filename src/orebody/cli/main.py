@@ -11,7 +11,9 @@ from orebody.analysis.index import ANALYSES
 from orebody.core.names import suggest
 
 _STARTING = {
-    "demo": "Make a sample retail chain, build it and open its report.",
+    "demo": "Make a sample retail chain, build it, mine it and open the workbench.",
+    "open": "Build a project from some files, and open it in the workbench.",
+    "serve": "Start the workbench and the REST API of a project.",
     "init": "Propose a project file from your data.",
     "convert": "Copy a table from any format to any other.",
 }
@@ -33,6 +35,11 @@ _UPKEEP = {
     "schema": "Print the JSON Schema of the project file, for editors.",
 }
 OTHER_COMMANDS = _MODELS | _STARTING | _UPKEEP
+_MODULES = (
+    dict.fromkeys(_MODELS, "models")
+    | dict.fromkeys(_UPKEEP, "upkeep")
+    | dict.fromkeys(["open", "serve"], "workbench")
+)
 
 
 class _Commands(click.Group):
@@ -44,9 +51,7 @@ class _Commands(click.Group):
         if cmd_name in ANALYSES:
             command = import_module("orebody.cli.analyses").command_for(cmd_name)
         elif cmd_name in OTHER_COMMANDS:
-            module = (
-                "upkeep" if cmd_name in _UPKEEP else "models" if cmd_name in _MODELS else "others"
-            )
+            module = _MODULES.get(cmd_name, "others")
             command = getattr(import_module(f"orebody.cli.{module}"), cmd_name)
         elif not ctx.resilient_parsing:
             ctx.fail(f"No command '{cmd_name}'. {suggest(cmd_name, self.list_commands(ctx))}")
@@ -66,7 +71,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Start with: orebody report sales.csv --out report.html",
+    epilog="Start with: orebody open sales.xlsx",
 )
 @click.version_option(__version__, prog_name="orebody")
 def orebody() -> None:

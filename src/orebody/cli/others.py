@@ -1,6 +1,5 @@
 """The commands that start a project or move data, and what all that are no analysis share."""
 
-import webbrowser
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,7 @@ from orebody.cli.run import deliver
 if TYPE_CHECKING:
     from orebody.project.project import Project
 
-_READING = [parameter(option) for option in READ_OPTIONS.described()]
+READING = [parameter(option) for option in READ_OPTIONS.described()]
 PROJECT = click.Option(
     ["-p", "--project"],
     default=".",
@@ -52,7 +51,7 @@ def command(
     "orebody init sales.csv -p shop",
     click.Argument(["sources"], nargs=-1, required=True, type=click.Path()),
     PROJECT,
-    *_READING,
+    *READING,
 )
 def init(sources: tuple[str, ...], project: str, as_json: bool, **values: Any) -> None:
     options = given_options(values)
@@ -66,17 +65,16 @@ def init(sources: tuple[str, ...], project: str, as_json: bool, **values: Any) -
         ["--lines"], type=click.INT, help="How many order lines to make. [default: 200,000]"
     ),
     click.Option(["--seed"], type=click.INT, help="The seed of the generator. [default: 0]"),
-    click.Option(
-        ["--serve/--no-serve"], default=True, help="Open the report in a browser at the end."
-    ),
+    click.Option(["--serve/--no-serve"], default=True, help="Open the workbench at the end."),
 )
 def demo(folder: str, serve: bool, as_json: bool, **values: Any) -> None:
+    from orebody.cli.workbench import serve_project
     from orebody.project.demo.demo import REPORT_NAME, demo
 
     options, report = given_options(values), Path(folder, REPORT_NAME)
     deliver(lambda: demo(folder, **options), as_json, str(report))
     if serve:
-        webbrowser.open(report.resolve().as_uri())
+        serve_project(folder, as_json)
 
 
 @command(
@@ -84,7 +82,7 @@ def demo(folder: str, serve: bool, as_json: bool, **values: Any) -> None:
     click.Argument(["data"], type=click.Path(allow_dash=True)),
     click.Argument(["out"], type=click.Path()),
     click.Option(["--where"], multiple=True, metavar="FILTER", help="Keep only these rows."),
-    *_READING,
+    *READING,
     IN_PROJECT,
     AS_OF,
 )

@@ -13,6 +13,10 @@ class LimitError(InputError):
     """The job is past a stated limit. The message says what to narrow."""
 
 
+class NotFoundError(InputError):
+    """What was asked for by its id is not there."""
+
+
 class SettingError(InputError):
     """A mistake in a project file or a recipe, with the keys that lead to it."""
 

@@ -17,7 +17,7 @@ from orebody.core.progress import after_cancel, on_cancel, stop_if_cancelled
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path beside `path`, which takes its place if the block ends well."""
-    scratch = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    scratch = path.with_name(f".{secrets.token_hex(6)}{''.join(path.suffixes[-2:])[-24:]}")
 
     def discard() -> None:
         with suppress(OSError):

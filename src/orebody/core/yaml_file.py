@@ -11,12 +11,14 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from orebody.core.errors import InputError, SettingError
+from orebody.core.fence import require_inside
 from orebody.core.names import suggest
 from orebody.core.words import quoted
 
 
 class YamlFile:
     def __init__(self, path: Path) -> None:
+        require_inside(path)
         self.path = path
         try:
             self.content: Any = YAML().load(path)

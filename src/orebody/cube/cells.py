@@ -109,7 +109,7 @@ def _answer(run: Run) -> Cells:
                 side += [is_other] if is_other is not None and depth == len(steps) - 1 else []
                 side += places[depth : depth + 1]
             for at, level in enumerate(levels, first):
-                side += _own_order(level, members[at])
+                side += own_order(level, members[at])
     if chosen.kept and is_other is not None:
         members[len(plan.rows) - 1] = _with_others(members[len(plan.rows) - 1], is_other)
 
@@ -139,7 +139,7 @@ def _answer(run: Run) -> Cells:
     )
 
 
-def _own_order(level: Field, members: pl.Series) -> list[pl.Series]:
+def own_order(level: Field, members: pl.Series) -> list[pl.Series]:
     """What sorts members in their own order, with the blank one last."""
     if level.type != "text" or level.grain or members.dtype != pl.String:
         return [members]

@@ -69,6 +69,12 @@ class Levels:
 
     def level(self, name: str) -> Field:
         added = find(name, self.added) if self.added else None
+        if (
+            not added
+            and name.casefold().endswith((".group", ".bin"))
+            and (found := find(name, self.saved))
+        ):
+            return self.saved[found]
         return self.added[added] if added else self.star.level(name)
 
     def filters(self, conditions: Sequence[Condition]) -> list[Filter]:
@@ -101,6 +107,21 @@ class Levels:
             by_level.setdefault(self.star.level(group.level), []).append(group)
         levels: list[Field] = [self._grouped(*each) for each in by_level.items()]
         return {level.name: level for level in (*levels, *map(self._binned, self.question.bins))}
+
+    @cached_property
+    def saved(self) -> dict[str, Field]:
+        """Those of the project file. A question's own take their place."""
+        cube = self.star.cube
+        groups = (
+            Group(level, name, tuple(members))
+            for level, named in cube.groups.items()
+            for name, members in named.items()
+        )
+        bins = (
+            Bins(name, tuple(cut)) if isinstance(cut, list) else Bins(name, width=cut)
+            for name, cut in cube.bins.items()
+        )
+        return Levels(self.star, Question(groups=tuple(groups), bins=tuple(bins))).added
 
     def _grouped(self, base: Field, groups: list[Group]) -> Grouped:
         if base.type in ("date", "datetime"):

@@ -93,11 +93,7 @@ def pivot(
 ) -> Result:
     """Adds up measures by levels, as a cross-tab whose totals come from the rows themselves."""
     where = common.pop("where", ())
-    asked = (
-        narrowed(data, common)
-        if isinstance(data, Query)
-        else Query(PlainStar.of(load(data, common)))
-    )
+    asked = query_on(data, common)
     asked = asked.from_text(query) if query else asked
     known = asked.question
     given: dict[str, Any] = {
@@ -128,6 +124,13 @@ def pivot(
     asked = asked.swap() if swap else asked
     budget = Budget(aggregates, cache, timeout, max_cells)
     return _facts_result(asked, budget) if drill_through else _cells_result(asked, budget, plan)
+
+
+def query_on(data: Data, common: Common) -> Query:
+    """A cube's slice as it is, or any other data as a cube."""
+    if isinstance(data, Query):
+        return narrowed(data, common)
+    return Query(PlainStar.of(load(data, common)))
 
 
 def _cells_result(query: Query, budget: Budget, shows_plan: bool) -> Result:

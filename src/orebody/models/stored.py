@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import Field, ValidationError
 
 from orebody.core.errors import InputError
+from orebody.core.fence import require_inside
 from orebody.core.files import write_bytes
 from orebody.core.words import Format
 from orebody.models.fitted import FAMILIES
@@ -93,6 +94,7 @@ def load_model(model: ModelOrFile) -> Model:
             f"A model is a result's `model` or a saved file, not {type(model).__name__}."
         )
     path = Path(model).expanduser()
+    require_inside(path)
     text = _text_of(path)
     try:
         version = _Heading.model_validate_json(text).version

@@ -49,6 +49,14 @@ class Spread(Stored):
         edges, median = np.unique(tenths).tolist(), float(tenths[4]) if len(filled) else None
         return cls(feature=feature, edges=edges, median=median, counts=_binned(column, edges))
 
+    @property
+    def typical(self) -> str | None:
+        """The median or the commonest member, as a user would type it."""
+        feature = self.feature
+        if feature.type == "category":
+            return feature.members[int(np.argmax(self.counts[:-2]))] if feature.members else None
+        return None if self.median is None else feature.show(self.median).replace(",", "")
+
     def counts_of(self, column: Array) -> list[int]:
         """For a column that `feature` has encoded."""
         if self.feature.type == "category":

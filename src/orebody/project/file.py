@@ -78,16 +78,20 @@ def json_schema() -> str:
 
 def save_definition(definition: Definition, folder: Path, remarks: Sequence[str] = ()) -> str:
     """Writes the project file with what belongs beside it, and returns its text."""
+    text = definition_text(definition, remarks)
+    write_bytes(folder / JSON_SCHEMA, json_schema().encode())
+    write_bytes(folder / FILE_NAME, text.encode())
+    ignore_warehouse(folder)
+    return text
+
+
+def definition_text(definition: Definition, remarks: Sequence[str] = ()) -> str:
     content = _short(definition.model_dump(exclude_defaults=True))
     document = styled(content, flow_from=2)
     for section in document.keys() & _COMMENTS:
         document.yaml_set_comment_before_after_key(section, before=f"\n{_COMMENTS[section]}")
     head = [f"yaml-language-server: $schema={JSON_SCHEMA}", *remarks]
-    text = "".join(f"# {' '.join(line.split())}\n" for line in head) + to_text(document)
-    write_bytes(folder / JSON_SCHEMA, json_schema().encode())
-    write_bytes(folder / FILE_NAME, text.encode())
-    ignore_warehouse(folder)
-    return text
+    return "".join(f"# {' '.join(line.split())}\n" for line in head) + to_text(document)
 
 
 def _short(content: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 from orebody.core.errors import InputError, SettingError
 from orebody.core.words import quoted
 from orebody.cube.aggregates.keeping import keep_aggregates
+from orebody.cube.levels import Levels
 from orebody.cube.measures import Measures
+from orebody.cube.question import Question
 from orebody.cube.sql import Request, request_query
 from orebody.cube.star import Star, stars_of
 from orebody.warehouse.draft import Draft
@@ -16,6 +18,10 @@ def finish(draft: Draft, schema: Schema, repick: bool = False) -> Schema:
     stars = stars_of(schema, draft.engine)
     for name in schema.cubes:
         _check_measures(stars[name])
+        try:
+            _ = Levels(stars[name], Question()).saved
+        except InputError as error:
+            raise SettingError(f"In its groups or bins: {error}", "cubes", name) from None
     return keep_aggregates(draft, schema, stars, repick)
 
 

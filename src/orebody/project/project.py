@@ -103,6 +103,16 @@ class Project:
             yield outcome
             time.sleep(max(0, due - time.monotonic()))
 
+    @property
+    def snapshot(self) -> int | None:
+        """The number of the latest, or None before the first build."""
+        return self._catalog.latest_id() if self._catalog.latest() else None
+
+    def tables(self) -> list[str]:
+        """The names of the cubes, then of the dimensions' own tables."""
+        stars = self._stars(None) if self.snapshot else {}
+        return sorted(stars, key=lambda name: name not in stars[name].schema.cubes)
+
     def cube(self, name: str, as_of: AsOf | None = None) -> Query:
         """A cube to slice and pivot, or a dimension's own table."""
         stars = self._stars(as_of)

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from orebody.core.errors import InputError
+from orebody.core.fence import require_gate, require_inside
 from orebody.core.files import scratch_folder
 from orebody.core.names import suggest
 from orebody.core.words import label
@@ -43,6 +44,7 @@ _BY_SUFFIX = {
     **dict.fromkeys([".sqlite", ".sqlite3", ".db"], "sqlite"),
     ".arff": "arff",
 }
+DATA_SUFFIXES = tuple(_BY_SUFFIX)
 _BY_SCHEME = {
     "postgresql": "postgres",
     "postgres": "postgres",
@@ -63,7 +65,15 @@ def find_files(location: Location, base: Path = Path()) -> list[Path]:
         raise InputError(
             f"{public_name(os.fspath(location))} is an address, where a file is wanted."
         )
-    pattern = Path(_as_path(location)).expanduser()
+    pattern = Path(as_path(location)).expanduser()
+    is_fenced = require_inside(base / pattern)
+    files = _matching(pattern, base)
+    for file in files if is_fenced else ():  # a link may lead out
+        require_inside(file)
+    return files
+
+
+def _matching(pattern: Path, base: Path) -> list[Path]:
     path = base / pattern
     if path.is_dir():
         files = _visible(file for file in path.iterdir() if suffix_of(file) in _BY_SUFFIX)
@@ -95,15 +105,16 @@ def files_of(data: object) -> list[Path]:
 
 
 def is_server(location: Location) -> bool:
-    return bool(_URL.match(_as_path(location)))
+    return bool(_URL.match(as_path(location)))
 
 
-def _as_path(location: Location) -> str:
+def as_path(location: Location) -> str:
     """A SQLite address is a path after its third slash: `sqlite:///shop.db`."""
     return re.sub(r"(?i)^sqlite:///", "", os.fspath(location))
 
 
 def server_module(url: Location) -> Any:
+    require_gate(os.fspath(url), "That database")
     scheme = os.fspath(url).partition("://")[0]
     if scheme.lower() not in _BY_SCHEME:
         raise InputError(
@@ -119,6 +130,7 @@ def open_location(
     if is_server(location):
         return [server_module(location).open_sheet(str(location), options)]
     if location == STANDARD_INPUT:
+        require_gate(STANDARD_INPUT, "Standard input")
         return [_open_stream(sys.stdin.buffer, "standard input", options, expect_baskets)]
     return [open_file(path, options, expect_baskets) for path in find_files(location)]
 

@@ -209,6 +209,14 @@ class Cube(_Table):
     ] = {}
     attributes: Names = []
     measures: dict[str, Measure] = {}
+    groups: Annotated[
+        dict[str, dict[str, Names]],
+        _about("For a level, the members of each group. They make the level LEVEL.group."),
+    ] = {}
+    bins: Annotated[
+        dict[str, list[float] | float],
+        _about("For a number, the edges of its ranges or their width. They make COLUMN.bin."),
+    ] = {}
     grain: Annotated[
         Literal["day", "week", "month", "quarter", "year"] | None,
         _about("The period that a fact stands for. By default a month if every date starts one."),

@@ -16,6 +16,7 @@ from urllib.parse import quote
 import polars as pl
 
 from orebody.core.errors import InputError
+from orebody.core.fence import require_gate
 from orebody.core.files import sha256_of, write_bytes
 from orebody.core.pool import run_each
 from orebody.core.words import listing
@@ -27,7 +28,7 @@ from orebody.table.values import flattened
 from orebody.warehouse.definition import Source
 from orebody.warehouse.state import digest_of
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}(@?)")
+VARIABLE = re.compile(r"\$\{(\w+)\}(@?)")
 # A date that starts with its year, or a short serial number: these sort in the order of time.
 _SERIAL = re.compile(r"[-_ .(]*(?<!\d)(?:(?:19|20)\d\d(?:[-_./TQWtqw ]{0,2}\d+)*|\d{1,5})(?!\d)\)?")
 # But 1231 may be a day of one year, and 0101 the day after it.
@@ -49,13 +50,14 @@ def expanded(text: str) -> str:
     """The text with the environment's value for each `${NAME}`."""
 
     def value(match: re.Match[str]) -> str:
+        require_gate(match[1], f"The variable {match[1]}")
         if not (found := os.environ.get(match[1])):
             raise InputError(f"The environment variable {match[1]} is not set.")
         before = text[: match.start()]
         is_password = "://" in before and (match[2] or before.endswith("password="))
         return (quote(found, safe="") if is_password else found) + match[2]
 
-    return _VARIABLE.sub(value, text)
+    return VARIABLE.sub(value, text)
 
 
 def place_of(source: Source) -> str:

@@ -1,0 +1,1 @@
+"""The workbench and its REST API."""
