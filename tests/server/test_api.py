@@ -180,6 +180,22 @@ def test_corrections_and_steps_shape_the_proposed_model(empty):
     ]
 
 
+def test_a_drafts_measures_are_changed_without_its_text(empty):
+    upload(empty, "shop.csv", b"Town,Amount,Fee\nAyr,1.5,1.25\nAyr,4.5,2.25\nRye,2.5,3.25\n")
+    before = empty.ask("GET", "/project")["text"]
+    draft = empty.ask("POST", "/project/proposal")
+    for measure, how in (("Amount", "mean"), ("Fee", None)):
+        change = {"cube": "shop", "measure": measure, "how": how}
+        draft = empty.ask("POST", "/project/outline", {"text": draft["text"], "change": change})
+    assert "Fee" not in [each["of"] for each in draft["cubes"][0]["measures"]]
+    empty.ask("PUT", "/project/file", {"text": draft["text"], "before": before})
+    empty.ended(empty.ask("POST", "/builds"))
+    asked = {"measure": "Amount", "where": "Town=Ayr"}
+    (cell,) = empty.ask("GET", "/cubes/shop/pivot", params=asked)["tables"]["cells"]
+    assert cell["amount"] == 3
+    assert "not a whole model" in empty.refusal("POST", "/project/outline", {"text": "cubes: ["})
+
+
 def test_an_unsound_or_stale_project_file_is_not_saved(demo):
     text = demo.ask("GET", "/project")["text"]
     assert "orebody.yaml, line" in demo.refusal(

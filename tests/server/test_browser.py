@@ -1,5 +1,6 @@
 """The workbench as its users see it."""
 
+import re
 from urllib.parse import urlencode
 
 import numpy as np
@@ -44,6 +45,8 @@ def test_from_an_upload_to_a_prediction(empty, visit, reference):
     press(page, "Add the step")
     expect(page.get_by_role("columnheader", name="Loss")).to_be_attached()
     press(page, "Back to Data", "link")
+    page.get_by_label("How quantity is worked out").select_option("max")
+    expect(page.get_by_label("The project file")).to_have_value(re.compile("max: Quantity"))
     press(page, "Accept and build")
     press(page, "Explore it", "link")
     expect(page.locator(".grid .total td").last).to_have_text("2,297,201")

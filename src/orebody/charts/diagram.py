@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from orebody.charts.theme import BLUE, INK, MUTED, SOFT, Chart, data, themed
+from orebody.charts.theme import BLUE, INK, MUTED, ON_DARK, SOFT, Chart, data, themed
 from orebody.core.words import shortened
 
 _WIDTH, _GAP, _HEAD, _LINE, _SPACE = 176, 64, 26, 17, 22
@@ -103,9 +103,9 @@ def draw_entities(entities: Mapping[str, Entity], links: Sequence[Link]) -> Char
         layer(boxes).mark_rect(fill="white", stroke=MUTED).encode(x2="x2", y2="y2"),
         layer(heads).mark_rect().encode(x2="x2", y2="y2", color=role),
         layer(titles)
-        .mark_text(align="left", color="white", fontWeight="bold")
+        .mark_text(align="left", color=ON_DARK, fontWeight="bold")
         .encode(text="text:N"),
-        layer(details).mark_text(align="right", color="white", fontSize=10.5).encode(text="text:N"),
+        layer(details).mark_text(align="right", color=ON_DARK, fontSize=10.5).encode(text="text:N"),
         column_names.transform_filter("datum.is_key").mark_text(align="left", fontWeight="bold"),
         column_names.transform_filter("!datum.is_key").mark_text(align="left", color=INK),
     ]

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from orebody.charts.theme import (
     BLUE,
-    INK,
     LOSS,
+    ON_DARK,
+    ON_LIGHT,
     RULE,
     WIDTH,
     Chart,
@@ -74,7 +75,7 @@ def heat_map(
     tiles = base.mark_rect(stroke="white").encode(
         color=alt.Color("value:Q", scale=colors, legend=None)
     )
-    ink = alt.when("abs(datum.value) > 0.7").then(alt.value("white")).otherwise(alt.value(INK))
+    ink = alt.when("abs(datum.value) > 0.7").then(alt.value(ON_DARK)).otherwise(alt.value(ON_LIGHT))
     text = alt.Text("value:Q", format=".2f") if texts is None else alt.Text("text:N")
     numbers = base.mark_text(fontSize=11).encode(text=text, color=ink)
     return themed(alt.layer(tiles, numbers).add_params(names), title, subtitle)

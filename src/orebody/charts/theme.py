@@ -14,6 +14,8 @@ Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.ConcatChart | alt.HCon
 PALETTE = ["#0b6aa8", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6fb0", "#8c8c3c"]
 BLUE, LIGHT_BLUE, LOSS = PALETTE[0], "#7fb2d6", "#d55e00"
 INK, SOFT, RULE, MUTED = "#1b2733", "#566472", "#dde3e9", "#b4c2cf"
+# For text on a fill, which keeps its color when the workbench darkens white and INK.
+ON_DARK, ON_LIGHT = "#fefefe", "#111111"
 FONT = "Arial, Helvetica, Liberation Sans, sans-serif"
 WIDTH = 760
 

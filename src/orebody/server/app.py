@@ -1,5 +1,6 @@
 """The application: its routes, its pages, and how errors are told."""
 
+import threading
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -18,8 +19,8 @@ from orebody.server import analyses, cubes, data, models
 from orebody.server.guard import Guard
 
 _ABOUT = (
-    "Send the token from the start-up link as `Authorization: Bearer TOKEN`. "
-    'A refusal is `{"error": "the cause and the way out"}`.'
+    "Send the token from the start-up link in the header Authorization: Bearer TOKEN. "
+    'A refusal is {"error": "the cause and the way out"}.'
 )
 
 
@@ -28,6 +29,9 @@ def create_app(bench: Bench, token: str, hosts: Collection[str]) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Importing now spares the first page the wait, and its threads a race through one package.
+        analyses.list_analyses()
+        threading.Thread(target=vega_script).start()
         yield
         bench.runs.close()
 

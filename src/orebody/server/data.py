@@ -13,7 +13,7 @@ from orebody.core.errors import InputError
 from orebody.core.files import replacing
 from orebody.core.words import label, shortened
 from orebody.prepare.profile import profile
-from orebody.project.workbench import sources
+from orebody.project.workbench import draft, sources
 from orebody.project.workbench.runs import Run
 from orebody.server.replies import Open, as_json, download, in_time
 from orebody.table.formats.database import public_name
@@ -38,6 +38,11 @@ class SourceSettings(BaseModel):
 class ProjectText(BaseModel):
     text: str
     before: str = Field(description="The text that was edited, so that no other change is lost.")
+
+
+class Draft(BaseModel):
+    text: str
+    change: draft.MeasureChange | None = None
 
 
 class Sql(BaseModel):
@@ -67,7 +72,7 @@ def describe_project(bench: Open) -> Response:
                         None,
                         [
                             *each.get("path", ()),
-                            public_name(each.get("url", "")),
+                            public_name(each["url"]) if "url" in each else None,
                             each.get("sheet"),
                             each.get("table"),
                         ],
@@ -179,6 +184,13 @@ def change_source(bench: Open, name: str, settings: SourceSettings) -> None:
 def propose_model(bench: Open) -> Response:
     """The text of a project file for the sources as they are. Nothing is saved."""
     return as_json({"text": sources.propose(bench.settings)})
+
+
+@router.post("/project/outline")
+def outline_model(asked: Draft) -> Response:
+    """The cubes in the text of a project file, after any change to a measure. Nothing is saved."""
+    text = draft.changed(asked.text, asked.change) if asked.change else asked.text
+    return as_json({"text": text, "cubes": draft.outline(text)})
 
 
 @router.put("/project/file", status_code=204)

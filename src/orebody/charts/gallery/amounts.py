@@ -8,7 +8,18 @@ import altair as alt
 import polars as pl
 
 from orebody.charts.gallery.plot import Measure, Plot, plain_axis
-from orebody.charts.theme import BLUE, INK, LOSS, MUTED, PALETTE, SOFT, Chart, data
+from orebody.charts.theme import (
+    BLUE,
+    INK,
+    LOSS,
+    MUTED,
+    ON_DARK,
+    ON_LIGHT,
+    PALETTE,
+    SOFT,
+    Chart,
+    data,
+)
 from orebody.core.names import unused
 from orebody.core.words import PERCENT
 
@@ -258,8 +269,7 @@ def heatmap(plot: Plot) -> Chart:
         base.mark_rect(stroke="white").encode(color=alt.Color("v0:Q", scale=scale, legend=legend))
     ]
     if frame.height <= _MOST_TEXTS and 6.5 * max(map(len, frame["text"])) < step:
-        # The tiles keep their colors on a dark page, so these do too.
-        ink = alt.when("datum.is_dark").then(alt.value("#fefefe")).otherwise(alt.value("#111111"))
+        ink = alt.when("datum.is_dark").then(alt.value(ON_DARK)).otherwise(alt.value(ON_LIGHT))
         layers.append(base.mark_text(fontSize=11).encode(text="text:N", color=ink))
     chart = alt.layer(*layers).properties(
         width=step * len(across), height=_ROW * len(plot.members("x"))

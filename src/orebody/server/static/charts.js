@@ -1,6 +1,6 @@
 // Drawing the server's Vega-Lite charts, in the page's theme.
 
-import { fill, h, problem } from "./dom.js";
+import { fill, h, loading, problem } from "./dom.js";
 
 // The colors of charts/theme.py that a dark page cannot keep.
 const IN_THE_DARK = new Map(Object.entries({
@@ -42,7 +42,7 @@ export function chart(spec, onpick) {
       drawn.delete(old);
     }
   }
-  const figure = h(`figure.chart.${onpick ? "clickable" : ""}`);
+  const figure = h(`figure.chart.${onpick ? "clickable" : ""}`, {}, loading("Drawing…"));
   drawn.set(figure, { spec, onpick });
   draw(figure);
   return figure;

@@ -23,7 +23,7 @@ export default async function compare({ params }) {
   }
 
   return h(
-    ".stack",
+    ".stack.even",
     {},
     heading("Compare runs"),
     h("p.soft", {}, "Shaded lines differ."),

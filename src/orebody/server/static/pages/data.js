@@ -6,6 +6,7 @@ import { upload } from "../inputs.js";
 import { finish } from "../progress.js";
 import { bullets, codeFor } from "../result.js";
 import { address, refresh } from "../routes.js";
+import { draftOf } from "./draft.js";
 
 export default function data({ project, signal }) {
   const line = ({ name, place }) => [link(name, address("source", { name })), h("span.soft", {}, place)];
@@ -47,6 +48,7 @@ function modelCard(project, signal) {
   const editor = h("textarea.code", { rows: 22, spellcheck: false, "aria-label": "The project file", value: project.text });
   const [advice, state] = [h("p.soft"), h(".stack")];
   const build = button(project.has_model ? "Save and build" : "Accept and build", () => reporting(saveAndBuild), "primary", { disabled: !project.has_model });
+  const draft = draftOf(editor);
   let before = project.text;
 
   const reporting = (work) => work().catch((error) => fill(state, problem(error)));
@@ -54,7 +56,8 @@ function modelCard(project, signal) {
   async function propose() {
     fill(state, loading("Looking for keys, hierarchies and measures…"));
     editor.value = (await post("/project/proposal")).text;
-    advice.textContent = "This is a proposal: cubes of facts with their measures, and dimensions to slice them by. Accept it as it is, or edit it first.";
+    advice.textContent = "This is a proposal. Accept it as it is, or change it first.";
+    await draft.show();
     build.disabled = false;
     fill(state);
   }
@@ -66,7 +69,9 @@ function modelCard(project, signal) {
     if (run) fill(state, h("h3", {}, run.title), bullets(run.findings), bullets(run.notes, "notes"), h(".row", {}, link("Explore it", address("explore"), "button.primary")));
   }
 
-  advice.textContent = "This is orebody.yaml. A build loads what has changed, as one snapshot.";
-  if (!project.has_model && !project.problem) reporting(propose);
-  return card(h("h2", {}, "2. Check the model, and build"), advice, editor, h(".row", {}, build, button("Propose a new model", () => reporting(propose))), state);
+  advice.textContent = "A build loads what has changed, as one snapshot.";
+  const text = h("details", {}, h("summary", {}, "Edit all of it, as orebody.yaml"), editor);
+  if (project.has_model || project.problem) draft.show();
+  else reporting(propose);
+  return card(h("h2", {}, "2. Check the model, and build"), advice, draft.element, text, h(".row", {}, build, button("Propose a new model", () => reporting(propose))), state);
 }

@@ -11,7 +11,7 @@ const MOST_CLASSES = 6;
 
 export default async function page({ params, project }) {
   const id = params.get("id");
-  const [model, cubes] = await Promise.all([get(at`/models/${id}`), get("/cubes")]);
+  const [model, cubes, run] = await Promise.all([get(at`/models/${id}`), get("/cubes"), get(at`/runs/${id}`)]);
   const text = (title, path) => [title, async () => dialog(title, copyable("", await (await request("GET", path)).text()), "wide")];
   const exports = [
     text("Rules", at`/models/${id}/export?format=rules`),
@@ -26,7 +26,7 @@ export default async function page({ params, project }) {
     h("p.soft", {}, `A ${model.description}, learned from ${model.rows.toLocaleString("en")} rows.`),
     bullets(model.notes, "notes"),
     whatIf(id, model),
-    batch(id, cubes, project),
+    batch(id, dataPicker(cubes, project.files, run.data), project),
     codeFor({ command: `orebody predict ${file} rows.csv --explain`, python: `import orebody as ob\n\nob.load_model("${file}").predict("rows.csv", explain=True)` }),
   );
 }
@@ -63,8 +63,7 @@ function told(model, row) {
   ];
 }
 
-function batch(id, cubes, project) {
-  const picker = dataPicker(cubes, project.files);
+function batch(id, picker, project) {
   const file = h("input", { type: "file" });
   const explain = check("Give the reason for each prediction", false);
   const start = (analysis, options) => async () => {

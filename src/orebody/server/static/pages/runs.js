@@ -30,9 +30,8 @@ export default async function runs({ signal }) {
   };
   const line = (run) => [
     run.status === "done" && h("input", { type: "checkbox", "aria-label": `Compare ${run.title}`, onchange: pick(run) }),
-    [link(run.title || spoken(run.analysis), address("run", { id: run.id })), h("p.soft.small", {}, Object.entries(run.options).map(([name, value]) => `${name}: ${shown(value)}`).join("; "))],
-    h("span.soft.small", {}, about(run)),
+    [link(run.title || spoken(run.analysis), address("run", { id: run.id })), h("p.small", {}, Object.entries(run.options).map(([name, value]) => `${name}: ${shown(value)}`).join("; ")), h("p.soft.small", {}, about(run))],
     h(`span.status.${run.status}`, {}, run.status),
   ];
-  return h(".stack", {}, heading("Runs", h("span.soft.small", {}, "Tick two or more."), compare), card(table(["", "Result", "Run", "Status"], all.map(line))));
+  return h(".stack", {}, heading("Runs", h("span.soft.small", {}, "Tick two or more."), compare), card(h(".outline", {}, table(["", "Run", "Status"], all.map(line)))));
 }
