@@ -192,7 +192,7 @@ def test_a_drafts_measures_are_changed_without_its_text(empty):
     empty.ended(empty.ask("POST", "/builds"))
     asked = {"measure": "Amount", "where": "Town=Ayr"}
     (cell,) = empty.ask("GET", "/cubes/shop/pivot", params=asked)["tables"]["cells"]
-    assert cell["amount"] == 3
+    assert cell["Amount"] == 3
     assert "not a whole model" in empty.refusal("POST", "/project/outline", {"text": "cubes: ["})
 
 
@@ -248,6 +248,38 @@ def test_drilling_down_and_the_breadcrumbs_back(demo):
         zip(labels, queries, strict=True)
     )
     assert len(queries) == 4
+
+
+def test_a_column_is_drilled_across_and_other_filters_keep_their_breadcrumbs(demo):
+    cell = {"query": f"{SALES}&not.year=2024", "column": '{"year": "2025"}'}
+    seen = demo.ask("POST", "/explore", demo.ask("POST", "/explore/drill", cell))
+    assert seen["grid"]["columns"][0]["path"] == ["2025-Q1"]
+    assert [each["label"] for each in seen["breadcrumbs"]] == ["All", "2025"]
+
+
+def test_an_export_has_the_rows_that_are_open(demo):
+    asked = {"query": SALES, "toggled": [["UK"]]}
+    paths = [row["path"] for row in demo.ask("POST", "/explore", asked)["grid"]["rows"]]
+    regions = [",".join(path) for path in paths if len(path) == 2]
+    text = demo.post("/explore/export/csv", json=asked).text
+    assert regions
+    assert all(region in text for region in regions)
+
+
+def test_a_new_group_joins_the_saved_ones(empty):
+    upload(empty, "shop.csv", b"Town,Amount\nAyr,1.5\nEly,2.5\nRye,4.5\nRye,8.5\n")
+    accept_and_build(empty)
+    project = ob.Project(empty.folder)
+    for level, group in (("Town", {"A": ["Ayr", "Ely"]}), ("town", {"B": ["Ely", "Rye"]})):
+        query = project.cube("shop").group(level, group).to_text()
+        empty.ended(empty.ask("POST", "/explore/save", {"query": query}))
+    cells = project.cube("shop").pivot(measure="Amount", rows="Town.group").tables["cells"]
+    assert [row[:2] for row in cells.rows()] == [("A", 1.5), ("B", 15.5)]
+
+
+def test_sql_refuses_an_integer_that_no_frame_holds(demo):
+    asked = {"query": f"SELECT {2**127 - 1}::HUGEINT AS n"}
+    assert "n has over 38 digits" in demo.refusal("POST", "/sql", asked, params={"format": "view"})
 
 
 def test_the_facts_of_others_are_those_not_shown(demo):

@@ -192,6 +192,26 @@ def test_filters_formulas_groups_and_bins_on_the_spot(demo, visit):
     assert (page.locator(".grid tbody").inner_text(), "formulas" in page.url) == (shown, False)
 
 
+def test_a_filter_that_is_applied_unchanged_keeps_every_condition(demo, visit):
+    page = visit(
+        demo, "explore?cube=sales&measures=lines&rows=city&not.country=UK&is.country=Spain"
+    )
+    expect(page.locator(".grid thead .label")).to_have_text("city")
+    press(page, "country is not UK and is Spain")
+    expect(page.get_by_label("Spain", exact=True)).to_be_checked()
+    press(page, "Apply")
+    expect(page).to_have_url(re.compile("is.country=Spain&not.country=UK$"))
+
+
+def test_the_facts_of_a_mark_are_those_of_all_its_members(demo, visit):
+    query = "cube=sales&measures=lines&rows=category&columns=country"
+    page = visit(demo, f"explore?{query}&view=chart&chart=stacked&click=facts")
+    page.locator(".chart .mark-rect.role-mark path").first.click()
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(
+        re.compile(r"facts of \w+, (UK|France|Germany|Spain)$")
+    )
+
+
 def test_a_large_grid_holds_only_the_rows_in_view_and_answers_to_keys(demo, visit):
     page = visit(demo, "explore?cube=sales&measures=revenue&rows=day&columns=category&totals=true")
     expect(labels(page).first).to_be_visible()

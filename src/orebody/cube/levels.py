@@ -101,27 +101,45 @@ class Levels:
             ) from None
 
     @cached_property
-    def added(self) -> dict[str, Field]:
+    def groups(self) -> dict[Field, list[Group]]:
+        """For each level that the question groups, its groups after those of the project file.
+
+        A saved group gives up its name or a member to a new one.
+        """
         by_level: dict[Field, list[Group]] = {}
         for group in self.question.groups:
             by_level.setdefault(self.star.level(group.level), []).append(group)
-        levels: list[Field] = [self._grouped(*each) for each in by_level.items()]
+        for level, own in by_level.items():
+            names = {group.name for group in own}
+            taken = {member for group in own for member in group.members}
+            kept = (
+                replace(group, members=tuple(each for each in group.members if each not in taken))
+                for group in self._saved_groups()
+                if group.name not in names and self.star.level(group.level) == level
+            )
+            own[:0] = [group for group in kept if group.members]
+        return by_level
+
+    def _saved_groups(self) -> tuple[Group, ...]:
+        return tuple(
+            Group(level, name, tuple(members))
+            for level, named in self.star.cube.groups.items()
+            for name, members in named.items()
+        )
+
+    @cached_property
+    def added(self) -> dict[str, Field]:
+        levels: list[Field] = [self._grouped(*each) for each in self.groups.items()]
         return {level.name: level for level in (*levels, *map(self._binned, self.question.bins))}
 
     @cached_property
     def saved(self) -> dict[str, Field]:
-        """Those of the project file. A question's own take their place."""
-        cube = self.star.cube
-        groups = (
-            Group(level, name, tuple(members))
-            for level, named in cube.groups.items()
-            for name, members in named.items()
-        )
+        """Those of the project file."""
         bins = (
             Bins(name, tuple(cut)) if isinstance(cut, list) else Bins(name, width=cut)
-            for name, cut in cube.bins.items()
+            for name, cut in self.star.cube.bins.items()
         )
-        return Levels(self.star, Question(groups=tuple(groups), bins=tuple(bins))).added
+        return Levels(self.star, Question(groups=self._saved_groups(), bins=tuple(bins))).added
 
     def _grouped(self, base: Field, groups: list[Group]) -> Grouped:
         if base.type in ("date", "datetime"):

@@ -31,9 +31,7 @@ def outline(query: Query, toggled: Collection[tuple[str, ...]], budget: Budget) 
     """
     question = query.question
     below = _levels_below(query)
-    depth = max(map(len, toggled), default=0) + 1
-    rows = (*question.rows, *below)[: max(depth, len(question.rows))]
-    asked = replace(question, rows=rows, totals=True, all_totals=False)
+    asked = replace(opened(query, toggled).question, totals=True, all_totals=False)
     cells = answer(query.star, asked, replace(budget, cells=MOST_CELLS))
     plan = cells.plan
     down, across = _paths(cells, plan.down), _paths(cells, plan.across)
@@ -89,6 +87,13 @@ def outline(query: Query, toggled: Collection[tuple[str, ...]], budget: Budget) 
         "notes": [*query.star.notes, *cells.notes],
         "answered_from": cells.answered_from,
     }
+
+
+def opened(query: Query, toggled: Collection[tuple[str, ...]]) -> Query:
+    """The query down to the deepest level that is open, with the subtotals above it."""
+    rows = query.question.rows
+    more = _levels_below(query)[: max(0, max(map(len, toggled), default=0) + 1 - len(rows))]
+    return query.asking(rows=(*rows, *more), totals=True) if more else query
 
 
 def _levels_below(query: Query) -> list[str]:

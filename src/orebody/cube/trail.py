@@ -19,7 +19,8 @@ def drilled(query: Query, members: Mapping[str, Any]) -> Query | None:
     if not members or _has_others(query, members):
         return None
     fixed = [known.level(name) for name in members]
-    side = "rows" if question.rows else "columns"
+    is_across = any(known.level(name).is_same(fixed[-1]) for name in question.columns)
+    side = "columns" if is_across or not question.rows else "rows"
     shown = [known.level(name) for name in (*question.rows, *question.columns)]
     is_free = [not any(map(known.level(name).is_same, fixed)) for name in getattr(question, side)]
     names = list(compress(getattr(question, side), is_free))
@@ -49,7 +50,7 @@ def breadcrumbs(query: Query) -> list[dict[str, str]]:
     """From the whole down to here, each with its query. Empty if nothing was drilled into."""
     known, times = (
         Levels(query.star, query.question),
-        Counter(each.name for each in query.conditions),
+        Counter(each.name for each in query.conditions if each.operator == "="),
     )
 
     def descendants(name: str) -> Iterator[str]:

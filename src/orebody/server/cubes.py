@@ -21,7 +21,7 @@ from orebody.cube.charting.types import NEEDS, Drawing, obstacle, suggested
 from orebody.cube.evaluate import Budget
 from orebody.cube.facts import fact_table
 from orebody.cube.menu import menu_of
-from orebody.cube.outline import MOST_CELLS, outline
+from orebody.cube.outline import MOST_CELLS, opened, outline
 from orebody.cube.query import Query
 from orebody.cube.trail import breadcrumbs, drilled
 from orebody.project.workbench.runs import Run
@@ -105,7 +105,7 @@ def explore(bench: Open, asked: Exploring) -> Response:
     """A query as a grid of formatted cells, or as a Vega-Lite chart."""
     query = bench.project.query(asked.query)
     reply: dict[str, Any] = {"breadcrumbs": breadcrumbs(query)}
-    analysis, options = "pivot", _as_options(query)
+    analysis, options = "pivot", _as_options(opened(query, asked.toggled))
     if asked.view == "table":
         reply["grid"] = outline(query, set(asked.toggled), _BUDGET)
     else:
@@ -215,7 +215,8 @@ def export(
 ) -> Response:
     """A query's cells, or its chart, as a file."""
     query = bench.project.query(asked.query)
-    result = query.pivot(timeout=QUERY_SECONDS)
+    shown = opened(query, asked.toggled) if asked.view == "table" else query
+    result = shown.pivot(timeout=QUERY_SECONDS)
     if format in ("xlsx", "csv"):
         return download(result.title, format, result.save)
     picture = to_picture(_drawing(query, asked).chart(), f".{format}")

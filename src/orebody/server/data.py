@@ -93,7 +93,7 @@ def describe_project(bench: Open) -> Response:
     )
 
 
-@router.put("/files/{name}", status_code=201)
+@router.put("/files/{name}")
 async def upload(
     bench: Open, name: str, request: Request, replace: bool = False, as_source: bool = True
 ) -> Response:

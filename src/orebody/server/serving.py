@@ -34,6 +34,8 @@ class Workbench:
             )
         bench = Bench(folder)
         self._socket, self.token = _listening(_LOOPBACK[host], port), secrets.token_urlsafe(24)
+        # Or each answer waits 40 ms for an acknowledgment. Connections inherit it.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port, name = self._socket.getsockname()[1], "[::1]" if host == "::1" else host
         self.address = f"http://{name}:{port}"
         hosts = {

@@ -193,6 +193,13 @@ class Duck:
                 raise LimitError(
                     f"The query gives over {MOST_CELLS:,} cells. Add a LIMIT, or group the rows."
                 )
+            for column in found.select(pl.selectors.decimal()):  # a HUGEINT may have 39 digits
+                if (
+                    column.to_physical().cast(pl.String).str.strip_prefix("-").str.len_bytes() > 38
+                ).any():
+                    raise LimitError(
+                        f"{column.name} has over 38 digits. Cast it to DOUBLE or TEXT."
+                    )
             return found
 
     @contextmanager

@@ -237,7 +237,7 @@ def heatmap(plot: Plot) -> Chart:
     measure, across, values = plot.measures[0], plot.members("series"), plot.frame["v0"]
     low, high = min(values.drop_nulls(), default=0), max(values.drop_nulls(), default=0)
     scale = alt.Scale(
-        domain=[min(low, 0), max(high, 0)], range=["#eef5fa", BLUE], interpolate="lab"
+        domain=[0, max(high, 0)], range=["#eef5fa", "#084d7a"], interpolate="lab", nice=True
     )
     reach = max(-low, high) or 1
     if low < 0:

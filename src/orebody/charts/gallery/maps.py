@@ -79,10 +79,9 @@ def shapes_of(members: Sequence[str]) -> tuple[Atlas, list[str | None]]:
 
 
 def _land(atlas: Atlas) -> Any:
+    text = json.dumps(_topology(atlas), separators=(",", ":"))  # Altair would copy every point
     return alt.Chart(
-        alt.InlineData(
-            values=_topology(atlas), format=alt.TopoDataFormat(type="topojson", feature=atlas)
-        )
+        alt.InlineData(values=text, format=alt.TopoDataFormat(type="topojson", feature=atlas))
     )
 
 

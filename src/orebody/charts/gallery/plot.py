@@ -26,8 +26,8 @@ class Plot:
     """`frame` has a row for each mark, in the order to draw.
 
     Its columns are the labels `x` and `series`, a number for each measure in `v0`, `v1`, ..., a
-    `tip`, and `pick`: the members that a click goes into, as JSON. Along a scale, `place` says
-    where each `x` lies.
+    `tip`, and `pick`: a line of JSON with the members that a click goes into, and a line with the
+    mark's other members. Along a scale, `place` says where each `x` lies.
     """
 
     frame: pl.DataFrame

@@ -13,6 +13,7 @@ from orebody.core.errors import InputError, LimitError
 from orebody.core.names import distinct_names, unused
 from orebody.core.words import capitalized, label, shortened
 from orebody.cube.cells import Cells
+from orebody.cube.cross_tab import TOTAL
 from orebody.cube.levels import Binned
 from orebody.cube.plan import Step
 from orebody.table.fields import Field
@@ -87,7 +88,7 @@ class Marks:
             shortened(
                 " ".join(
                     ", ".join(
-                        label(each) for at, each in enumerate(key) if each is not None or not at
+                        _named(each) for at, each in enumerate(key) if each is not None or not at
                     ).split()
                 ),
                 48,
@@ -99,16 +100,20 @@ class Marks:
         return pl.Series([known[key] for key in keys], dtype=pl.String)
 
     def _picks(self) -> pl.Series:
-        cells, names = self.cells, [level.name for step in self.x[-1:] for level in step]
-        others = [False] * cells.values.height if cells.is_other is None else cells.is_other
-        members = zip(others, *(cells.values[name] for name in names), strict=True)
-        return pl.Series(
-            [
-                "" if is_other or not names else json_text(dict(zip(names, row, strict=True)))
-                for is_other, *row in members
-            ],
-            dtype=pl.String,
-        )
+        values, is_other = self.cells.values, self.cells.is_other
+
+        def members(steps: Sequence[Step]) -> list[str]:
+            names = [level.name for step in steps for level in step]
+            rows = zip(*(values[name] for name in names), strict=True)
+            texts = [json_text(dict(zip(names, row, strict=True))) for row in rows]
+            return texts or ["{}"] * values.height
+
+        rest = [*self.x[:-1], *self.series, *filter(None, [self.moment])]
+        pairs = zip(members(self.x[-1:]), members(rest), strict=True)
+        picks = pl.Series(list(map("\n".join, pairs)), dtype=pl.String)
+        if not self.x:
+            return picks.clear(values.height).fill_null("")
+        return picks if is_other is None else picks.set(pl.Series(is_other), "")
 
     def _places(self) -> pl.Series:
         """Along a date or a number. Other members get none, and are spaced evenly."""
@@ -122,6 +127,11 @@ class Marks:
         return pl.Series(
             [_day_of(each) if is_dated else None for each in members], dtype=pl.Float64
         )
+
+
+def _named(member: Any) -> str:
+    """A member that is called like a total or a blank is told from them by quotes."""
+    return f'"{member}"' if member in (TOTAL, label(None)) else label(member)
 
 
 def _day_of(member: Any) -> float | None:
@@ -167,11 +177,9 @@ def at_most(plot: Plot, column: str, most: int, adds_up: bool, least_share: floa
     rest = (
         plot.frame.filter(~kept)
         .group_by(other, maintain_order=True)
-        .agg(pl.sum("v0"), pl.first("pick", "place"))
+        .agg(pl.sum("v0"), pl.first("place"))
     )
-    rest = rest.with_columns(
-        pl.lit(plot.others).alias(column), *([pl.lit("").alias("pick")] if column == "x" else [])
-    )
+    rest = rest.with_columns(pl.lit(plot.others).alias(column), pick=pl.lit(""))
     return replace(plot, frame=pl.concat([frame, rest], how="diagonal"))
 
 

@@ -46,7 +46,7 @@ def clean(
     ] = None,
     **common: Unpack[Common],
 ) -> Result:
-    """Runs a recipe of cleaning steps and says what each changed. --out gets the cleaned rows."""
+    """Runs a recipe of cleaning steps, says what each changed, and gives the cleaned rows."""
     steps = Recipe.of([] if recipe is None else recipe)
     table = load(data, common)
     done = steps.run(table)

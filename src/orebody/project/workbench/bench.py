@@ -15,6 +15,7 @@ from orebody.core.errors import InputError
 from orebody.core.fence import require_inside
 from orebody.core.names import resolve
 from orebody.core.yaml_file import styled
+from orebody.cube.levels import Levels
 from orebody.cube.query import Query
 from orebody.project.layout import WAREHOUSE
 from orebody.project.project import Project
@@ -43,9 +44,11 @@ class Bench:
         query.pivot(
             measure=[*question.measures, *dict(question.formulas)] or []
         )  # so a mistake is never saved
-        groups: dict[str, dict[str, list[str]]] = {}
-        for each in question.groups:
-            groups.setdefault(each.level, {})[each.name] = list(each.members)
+        spelled = {star.level(name): name for name in star.cube.groups}
+        groups = {
+            spelled.get(level, level.name): {each.name: list(each.members) for each in own}
+            for level, own in Levels(star, question).groups.items()
+        }
         additions = {
             "measures": {name: {"formula": text} for name, text in question.formulas},
             "groups": groups,

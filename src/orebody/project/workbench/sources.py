@@ -40,7 +40,9 @@ _PLACE = ("path", "url", "sheet", "table")
 
 
 def upload_path(home: Path, name: str, as_source: bool) -> Path:
-    if _UNSAFE_NAME.search(name) or not 0 < len(name.encode(errors="replace")) <= 200:
+    if not 0 < len(name.encode(errors="replace")) <= 200:
+        raise InputError("A file's name may be up to 200 bytes long here. Shorten it.")
+    if _UNSAFE_NAME.search(name):
         raise InputError(
             f"A file cannot be called {quoted(name)} here. Rename it without signs such as / : * [ "
             "$."

@@ -16,14 +16,15 @@ const main = document.getElementById("page");
 let leaving = new AbortController();
 let shown = null;
 
-async function show() {
+async function show(event) {
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   const { page, params } = current();
   const section = INNER[page] ?? page;
   const isSamePage = shown === page;
   const focused = document.activeElement?.dataset.keepsFocus;
-  for (const each of document.querySelectorAll("dialog, .menu")) each.remove();
+  // A refresh may come late, when someone is already typing in a dialog.
+  if (event?.newURL) for (const each of document.querySelectorAll("dialog, .menu")) each.remove();
   fill(document.getElementById("nav"), Object.entries(SECTIONS).map(([name, label]) =>
     h("a", { href: address(name), "aria-current": name === section ? "page" : null }, label)));
   if (isSamePage) main.setAttribute("aria-busy", "true");

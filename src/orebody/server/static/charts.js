@@ -28,7 +28,10 @@ async function draw(figure) {
     const options = { actions: false, ast: true, renderer: "svg", tooltip: { theme } };
     own.embedded?.finalize();
     own.embedded = await window.vegaEmbed(figure, spec, options);
-    own.embedded.view.addEventListener("click", (_, item) => item?.datum?.pick && own.onpick?.(item.datum.pick));
+    own.embedded.view.addEventListener("click", (_, item) => {
+      // A line or an area stands for all its points, though it bears only the first one's datum.
+      if (item?.datum?.pick && !["line", "area"].includes(item.mark.marktype)) own.onpick?.(...item.datum.pick.split("\n"));
+    });
   } catch (error) {
     fill(figure, problem(`The chart could not be drawn: ${error.message}`));
   }

@@ -33,9 +33,12 @@ export function askForFilter(state, level) {
   const values = (operator) => conditions.filter(([own]) => own === operator).map(([, value]) => value);
   const { type } = state.levels.find(({ name }) => name === level) ?? {};
   const isDate = type === "date" || type === "datetime";
-  const mode = select([["is", "Keep these"], ["not", "Leave these out"]], values("not").length ? "not" : "is");
+  const members = (operator) => values(operator).filter((value) => !isDate || !RELATIVE.includes(value));
+  const listed = members("not").length && !members("is").length ? "not" : "is";
+  const isShown = (operator, value) => ["is", "min", "max"].includes(operator) || (operator === listed && members(listed).includes(value));
+  const mode = select([["is", "Keep these"], ["not", "Leave these out"]], listed);
   const period = select([["", "(none)"], ...RELATIVE], values("is").find((value) => RELATIVE.includes(value)));
-  const chosen = new Set(values(mode.value).filter((value) => !isDate || !RELATIVE.includes(value)));
+  const chosen = new Set(members(listed));
   const [least, most] = ["min", "max"].map((operator) => h("input", { value: values(operator)[0] ?? "", placeholder: isDate ? "2025-03" : "" }));
   const parts = [
     type !== "number" && [field("Members", mode), memberList(state, level, chosen)],
@@ -44,7 +47,7 @@ export function askForFilter(state, level) {
   ];
   ask(`Filter ${level}`, parts, "Apply", () => {
     const bounds = [["min", least.value], ["max", most.value], ["is", isDate ? period.value : ""]].filter(([, value]) => value.trim());
-    const untouched = conditions.filter(([operator]) => ["under", "over", "has"].includes(operator));
+    const untouched = conditions.filter(([operator, value]) => !isShown(operator, value) && !(operator === "not" && chosen.has(value)));
     state.filter(level, [...[...chosen].map((value) => [mode.value, value]), ...bounds, ...untouched]);
   });
 }

@@ -23,7 +23,7 @@ function header({ levels, measures, columns }) {
     return cells;
   });
   if (measures.length > 1 || !depth) lines.push(columns.flatMap(() => measures.map((title) => h("th.number", { scope: "col" }, title))));
-  const corner = h("th.label", { rowSpan: lines.length, scope: "col" }, depth && measures.length === 1 && h("p.soft", {}, measures[0]), levels.join(" › "));
+  const corner = h("th.label", { rowSpan: lines.length, scope: "col" }, depth > 0 && measures.length === 1 && h("p.soft", {}, measures[0]), levels.join(" › "));
   return h("thead", {}, lines.map((cells, at) => h("tr", {}, !at && corner, cells)));
 }
 

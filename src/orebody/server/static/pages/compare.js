@@ -7,7 +7,10 @@ import { bullets } from "../result.js";
 import { address } from "../routes.js";
 import { about, shown } from "./runs.js";
 
-const number = (value) => value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
+function number(value) {
+  if (value && Math.abs(value) < 1e-6) return value.toExponential(1);
+  return value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
+}
 
 export default async function compare({ params }) {
   const runs = await Promise.all(params.getAll("id").map((id) => get(at`/runs/${id}`)));

@@ -96,7 +96,7 @@ function chartWidth() {
 
 function answer(state, reply, open) {
   if (reply.error || reply.obstacle) return problem(reply.error ?? reply.obstacle);
-  if (reply.chart) return chart(reply.chart, (row) => open({ row }));
+  if (reply.chart) return chart(reply.chart, (row, column) => open({ row, column }));
   if (!reply.grid.rows.length) return h(".empty", {}, h("h2", {}, "No facts"), h("p", {}, "Nothing passes these filters."));
   return grid(reply.grid, { key: state.query, open, toggle: (path) => state.toggle(path) });
 }
