@@ -17,7 +17,7 @@ from orebody.project.demo.demo import write_project
 
 QUESTIONS = {
     "a small pivot": {"measure": "revenue", "rows": "country", "columns": "year"},
-    "a pivot of 26,000 cells": {"measure": "revenue", "rows": "day", "columns": "city"},
+    "a pivot of 1,096 days by 20 cities": {"measure": "revenue", "rows": "day", "columns": "city"},
 }
 FRAME = 1 / 60
 SCROLL = """async (grid) => {

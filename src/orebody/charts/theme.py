@@ -93,5 +93,11 @@ def number_axis(shown_as: Format, title: str | None = None, ticks: int = 5) -> a
         "'G', 'B')"
     )
     return alt.Axis(
-        title=title, labelExpr=short, tickCount=ticks, domain=False, ticks=False, labelPadding=6
+        title=title,
+        labelExpr=short,
+        tickCount=ticks,
+        labelSeparation=6,
+        domain=False,
+        ticks=False,
+        labelPadding=6,
     )

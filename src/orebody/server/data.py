@@ -1,6 +1,7 @@
 """Routes for the files, the project file and the warehouse."""
 
 import dataclasses
+from functools import lru_cache
 from typing import Any, Literal
 
 import anyio
@@ -15,10 +16,12 @@ from orebody.core.words import label, shortened
 from orebody.prepare.profile import profile
 from orebody.project.workbench import draft, sources
 from orebody.project.workbench.runs import Run
+from orebody.project.workbench.settings import Settings
 from orebody.server.replies import Open, as_json, download, in_time
 from orebody.table.formats.database import public_name
 from orebody.table.kinds import Kind
 from orebody.table.table import Table
+from orebody.warehouse.definition import Source
 
 router = APIRouter(prefix="/api", tags=["data"])
 
@@ -52,45 +55,34 @@ class Sql(BaseModel):
 @router.get("/project")
 def describe_project(bench: Open) -> Response:
     """Its name, latest snapshot, sources and uploaded files, and the text of its project file."""
+    text = bench.settings.text()
+    files = sources.files_in(bench.home)
+    latest = {"snapshot": bench.project.snapshot, "files": files, "text": text}
+    return as_json(_summary(bench.settings, text) | latest)
+
+
+@lru_cache(1)
+def _summary(settings: Settings, text: str) -> dict[str, Any]:
+    """Every page asks, and YAML is slow to parse, so it is kept until the text changes."""
     found: dict[str, Any] = {
-        "name": bench.home.name,
+        "name": settings.home.name,
         "sources": [],
         "has_model": False,
         "problem": None,
     }
     try:
-        content = bench.settings.content()
-        found |= {
-            "name": str(content.get("name") or bench.home.name),
-            "has_model": bool(content.get("cubes")),
-        }
-        found["sources"] = [
-            {
-                "name": name,
-                "place": ", ".join(
-                    filter(
-                        None,
-                        [
-                            *each.get("path", ()),
-                            public_name(each["url"]) if "url" in each else None,
-                            each.get("sheet"),
-                            each.get("table"),
-                        ],
-                    )
-                ),
-            }
-            for name, each in bench.settings.sources().items()
-        ]
+        content = settings.content()
+        found["name"] = str(content.get("name") or settings.home.name)
+        found["has_model"] = bool(content.get("cubes"))
+        listed = settings.sources().items()
+        return found | {"sources": [{"name": name, "place": _place(each)} for name, each in listed]}
     except InputError as error:
-        found["problem"] = str(error)
-    return as_json(
-        found
-        | {
-            "snapshot": bench.project.snapshot,
-            "files": sources.files_in(bench.home),
-            "text": bench.settings.text(),
-        }
-    )
+        return found | {"problem": str(error)}
+
+
+def _place(source: Source) -> str:
+    places = source.get("path") or [public_name(source.get("url", ""))]
+    return ", ".join(filter(None, [*places, source.get("sheet"), source.get("table")]))
 
 
 @router.put("/files/{name}")

@@ -155,6 +155,7 @@ def pareto(plot: Plot) -> Chart:
         .otherwise(pl.lit(MUTED))
     )
     slant = -40 if 7 * sum(map(len, plot.members("x"))) > 0.7 * plot.width else 0
+    slant = -90 if slant and plot.width < 28 * frame.height else slant
     x = alt.X(
         "x:N",
         scale=alt.Scale(domain=plot.members("x"), paddingInner=0.2),
@@ -248,12 +249,12 @@ def heatmap(plot: Plot) -> Chart:
         text=_texts(measure, values), is_dark=values.abs() > 0.6 * reach
     )
     step = min(110, (plot.width - plot.label_room - 90) / len(across))
-    slant = -40 if 7 * max(map(len, across)) > step else 0
+    slant = 0 if 7 * max(map(len, across)) <= step else -90
     x = alt.X(
         "series:N",
         scale=alt.Scale(domain=across),
         axis=plain_axis(
-            domain=False, labelAngle=slant, orient="top", labelLimit=140, labelOverlap=True
+            domain=False, labelAngle=slant, orient="top", labelLimit=140, labelOverlap=step < 12
         ),
     )
     y = _down(plot)

@@ -68,7 +68,7 @@ def dial(plot: Plot, bands: tuple[float, float]) -> Chart:
         ),
         *(
             texts(
-                [{**at(edge, _RADIUS + 10), "text": show(edge)}],
+                [{**at(edge, _RADIUS + 10), "text": show(edge) if edge else "0"}],
                 color=SOFT,
                 align="left" if angle(edge) > 0.3 else "right" if angle(edge) < -0.3 else "center",
             )

@@ -1,12 +1,13 @@
 """Countries or US states shaded by a number, and points by their longitude and latitude."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
 import altair as alt
+import numpy as np
 import polars as pl
 import pycountry
 
@@ -30,6 +31,7 @@ _NICKNAMES = {
     "Democratic Republic of the Congo": "CD",
     "EIRE": "IE",
 }
+_REGION = 100  # degrees of longitude; countries that lie within them are shown close up
 _LAST_STATE = "56"  # the territories after it are not on the projection
 
 
@@ -85,6 +87,35 @@ def _land(atlas: Atlas) -> Any:
     )
 
 
+def _window(west: float, south: float, east: float, north: float) -> dict[str, Any]:
+    margin = max(east - west, north - south) * 0.08 + 0.5
+    corners = [
+        [max(-180, west - margin), max(-80, south - margin)],
+        [min(180, east + margin), min(82, north + margin)],
+    ]
+    points = {"type": "MultiPoint", "coordinates": corners}
+    return {"type": "Feature", "properties": {}, "geometry": points}
+
+
+def _mainlands(names: Collection[str]) -> list[float]:
+    """West, south, east and north of these countries, without their far-off parts."""
+    shapes = _topology("countries")
+
+    def border(polygon: list[list[int]]) -> Any:
+        """In TopoJSON, an arc is a start and then steps, and ~arc is that arc backwards."""
+        return np.vstack([np.cumsum(shapes["arcs"][max(arc, ~arc)], axis=0) for arc in polygon[0]])
+
+    borders = [
+        max(
+            map(border, each["arcs"] if each["type"] == "MultiPolygon" else [each["arcs"]]), key=len
+        )
+        for each in shapes["objects"]["countries"]["geometries"]
+        if each["id"] in names
+    ]
+    places = np.vstack(borders) * shapes["transform"]["scale"] + shapes["transform"]["translate"]
+    return [*places.min(axis=0).tolist(), *places.max(axis=0).tolist()]
+
+
 def shaded(plot: Plot) -> Chart:
     atlas, shapes = shapes_of(plot.frame["x"].to_list())
     frame, measure = (
@@ -97,7 +128,7 @@ def shaded(plot: Plot) -> Chart:
     if twice := drawn.filter(pl.col("shape").is_duplicated())["x"].to_list():
         raise InputError(f"{listing(twice)} name the same place. Group or clean them first.")
     reach = max(map(abs, drawn["v0"])) or 1
-    scale = alt.Scale(domain=[0, reach], range=["#cfe3f1", "#084d7a"], interpolate="lab")
+    scale = alt.Scale(domain=[0, reach], range=["#cfe3f1", "#084d7a"], interpolate="lab", nice=True)
     if (drawn["v0"] < 0).any():
         scale = alt.Scale(
             domain=[-reach, 0, reach], range=[LOSS, "#f7f9fb", BLUE], interpolate="lab"
@@ -112,14 +143,20 @@ def shaded(plot: Plot) -> Chart:
     facts = alt.LookupData(alt.InlineData(values=drawn.to_dicts()), "shape", ["v0", "tip", "pick"])
     known = _land(atlas).transform_lookup("id", facts).transform_filter("datum.v0 != null")
     chart = alt.layer(
-        _land(atlas).mark_geoshape(fill=RULE, stroke="white", strokeWidth=0.5),
-        known.mark_geoshape(stroke="white", strokeWidth=0.5).encode(
+        _land(atlas).mark_geoshape(fill=RULE, stroke="white", strokeWidth=0.5, clip=True),
+        known.mark_geoshape(stroke="white", strokeWidth=0.5, clip=True).encode(
             color=alt.Color("v0:Q", scale=scale, legend=legend), tooltip="tip:N"
         ),
     )
-    chart = chart.project("albersUsa") if atlas == "states" else chart.project("equalEarth")
+    size = plot.width - 20, plot.width * 0.55
+    if atlas == "states":
+        chart = chart.project("albersUsa")
+    elif (box := _mainlands(set(drawn["shape"])))[2] - box[0] < _REGION:
+        chart = chart.project("mercator", fit=_window(*box), size=size)
+    else:
+        chart = chart.project("equalEarth")
     missing = f"Not on the map: {listing(lost, most=4)}" if len(lost) else ""
-    return plot.finished(chart.properties(width=plot.width - 20, height=plot.width * 0.55), missing)
+    return plot.finished(chart.properties(width=size[0], height=size[1]), missing)
 
 
 def points(plot: Plot) -> Chart:
@@ -141,18 +178,10 @@ def points(plot: Plot) -> Chart:
     ]
     ends: Any = [(frame[column].min(), frame[column].max()) for column in ("v0", "v1")]
     (west, east), (south, north) = ends
-    margin = max(east - west, north - south) * 0.08 + 0.5
-    corners = [
-        [max(-180, west - margin), max(-80, south - margin)],
-        [min(180, east + margin), min(82, north + margin)],
-    ]
-    window = {
-        "type": "Feature",
-        "properties": {},
-        "geometry": {"type": "MultiPoint", "coordinates": corners},
-    }
     size = plot.width - 20, plot.width * 0.55
-    chart = alt.layer(*land, dots).project("mercator", fit=window, size=size)
+    chart = alt.layer(*land, dots).project(
+        "mercator", fit=_window(west, south, east, north), size=size
+    )
     sized = (
         f"A dot's area is its {plot.measures[2].title.lower()}" if len(plot.measures) > 2 else ""
     )

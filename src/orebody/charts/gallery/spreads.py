@@ -185,7 +185,7 @@ def bubble(plot: Plot) -> Chart:
     color = plot.colors() if plot.has_series else alt.value(BLUE)
     layers = [
         base.mark_circle(opacity=0.65, stroke="white").encode(size=area, color=color),
-        *_names(plot, base, 0),
+        *_names(plot, base, -20),
     ]
     chart = alt.layer(*layers)
     if moments:

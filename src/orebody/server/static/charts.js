@@ -5,7 +5,7 @@ import { fill, h, loading, problem } from "./dom.js";
 // The colors of charts/theme.py that a dark page cannot keep.
 const IN_THE_DARK = new Map(Object.entries({
   white: "#19212b", "#1b2733": "#e6edf3", "#566472": "#a3b1bf", "#dde3e9": "#303c4a",
-  "#b4c2cf": "#5d6e7f", "#edf0f3": "#27323f", "#f4f7fa": "#212b37", "#0b6aa8": "#3d9bd9", "#c5dcec": "#27506e",
+  "#b4c2cf": "#5d6e7f", "#edf0f3": "#27323f", "#f4f7fa": "#212b37", "#0b6aa8": "#3d9bd9", "#56b4e9": "#c3e5fa", "#c5dcec": "#27506e",
 }));
 const PAINTS = /^(background|range|value|shade|fill|stroke|category|color)$|Color$/;
 
