@@ -122,3 +122,11 @@ def test_a_map_knows_names_and_codes_and_says_what_it_lacks():
     assert "Not on the map: Atlantis<" in drawing
     with pytest.raises(ob.InputError, match="name the same place"):
         ob.chart(pl.DataFrame({"place": ["UK", "GB"]}), x="place", type="map")
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"), [(b"", "no rows with a value"), (b"Ayr,low\n", "does not hold numbers")]
+)
+def test_a_column_that_cannot_be_added_up_is_refused_with_the_cause(write, rows, cause):
+    with pytest.raises(ob.InputError, match=cause):
+        ob.chart(write(b"Town,Amount\n" + rows, "shop.csv"), x="Town", y="Amount")

@@ -116,8 +116,18 @@ class _Asked:
         )
 
     def measure(self, name: str) -> str:
-        is_column = self.is_number(name) and not find(name, self.query.star.cube.measures)
-        return f"sum:{name}" if is_column else name
+        star = self.query.star
+        if find(name, star.cube.measures) or not find(name, star.levels):
+            return name
+        if self.is_number(name):
+            return f"sum:{name}"
+        if name.casefold() == "count":
+            return name
+        raise InputError(
+            f'{quoted(name)} does not hold numbers. To count its values, use "distinct:{name}".'
+            if self.distinct(name)
+            else f"There are no rows with a value for {quoted(name)}."
+        )
 
     def distinct(self, name: str) -> int:
         return int(
