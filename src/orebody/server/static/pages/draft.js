@@ -34,7 +34,7 @@ export function draftOf(editor) {
       ...dimensions.map((each) => [spoken(each.name), [each.hierarchy.join(" › "), ...each.attributes].filter(Boolean).join(", ")]),
       attributes.length > 0 && ["Others", attributes.join(", ")],
     ].filter(Boolean);
-    return [h("h3", {}, `The cube ${name}`), h(".beside.outline", {}, table(["Measure", "How", "Of", ""], measures.map(measure)), table(["Sliced by", "Levels"], slices))];
+    return [h("h3", {}, `The cube ${name}`), h(".stack.outline", {}, table(["Measure", "How", "Of", ""], measures.map(measure)), table(["Sliced by", "Levels"], slices))];
   }
 
   editor.addEventListener("change", () => show());
