@@ -68,14 +68,11 @@ class Levels:
     notes: list[str] = field(default_factory=list)
 
     def level(self, name: str) -> Field:
-        added = find(name, self.added) if self.added else None
-        if (
-            not added
-            and name.casefold().endswith((".group", ".bin"))
-            and (found := find(name, self.saved))
-        ):
+        if self.added and (found := find(name, self.added)):
+            return self.added[found]
+        if name.casefold().endswith((".group", ".bin")) and (found := find(name, self.saved)):
             return self.saved[found]
-        return self.added[added] if added else self.star.level(name)
+        return self.star.level(name)
 
     def filters(self, conditions: Sequence[Condition]) -> list[Filter]:
         """The conditions on real members and real days."""

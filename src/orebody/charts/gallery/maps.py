@@ -80,10 +80,17 @@ def shapes_of(members: Sequence[str]) -> tuple[Atlas, list[str | None]]:
     return best, found[best]
 
 
+@cache
+def _topology_text(atlas: Atlas) -> str:
+    """Given anything but text, Altair would copy every point."""
+    return json.dumps(_topology(atlas), separators=(",", ":"))
+
+
 def _land(atlas: Atlas) -> Any:
-    text = json.dumps(_topology(atlas), separators=(",", ":"))  # Altair would copy every point
     return alt.Chart(
-        alt.InlineData(values=text, format=alt.TopoDataFormat(type="topojson", feature=atlas))
+        alt.InlineData(
+            values=_topology_text(atlas), format=alt.TopoDataFormat(type="topojson", feature=atlas)
+        )
     )
 
 

@@ -101,6 +101,8 @@ class Marks:
 
     def _picks(self) -> pl.Series:
         values, is_other = self.cells.values, self.cells.is_other
+        if not self.x:
+            return pl.repeat("", values.height, eager=True)
 
         def members(steps: Sequence[Step]) -> list[str]:
             names = [level.name for step in steps for level in step]
@@ -111,8 +113,6 @@ class Marks:
         rest = [*self.x[:-1], *self.series, *filter(None, [self.moment])]
         pairs = zip(members(self.x[-1:]), members(rest), strict=True)
         picks = pl.Series(list(map("\n".join, pairs)), dtype=pl.String)
-        if not self.x:
-            return picks.clear(values.height).fill_null("")
         return picks if is_other is None else picks.set(pl.Series(is_other), "")
 
     def _places(self) -> pl.Series:

@@ -41,9 +41,8 @@ class Bench:
         question, star = query.question, query.star
         if star.facts not in star.schema.cubes:
             raise InputError(f"{star.facts} is a dimension. Only a cube keeps measures and levels.")
-        query.pivot(
-            measure=[*question.measures, *dict(question.formulas)] or []
-        )  # so a mistake is never saved
+        # Asked first, so that a mistake is never saved.
+        query.pivot(measure=[*question.measures, *dict(question.formulas)])
         spelled = {star.level(name): name for name in star.cube.groups}
         groups = {
             spelled.get(level, level.name): {each.name: list(each.members) for each in own}
