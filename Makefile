@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint soak soak-cube soak-trees bench docs constraints clean
+.PHONY: demo test lint soak soak-cube soak-trees bench docs pictures constraints clean
 
 demo: .venv/.base
 	$(BIN)/orebody demo $(ARGS)
@@ -32,6 +32,9 @@ bench: .venv/.bench
 docs: .venv/.base
 	$(BIN)/python -m docs.make_reference > docs/reference.md
 	$(BIN)/orebody schema > docs/orebody.schema.json
+
+pictures: .venv/.dev
+	$(BIN)/python -m docs.make_pictures
 
 # Pins the newest versions that pyproject.toml allows. Run it on the oldest supported Python.
 constraints:

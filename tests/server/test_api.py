@@ -63,8 +63,8 @@ def test_another_host_or_origin_is_refused_even_with_the_token(demo, headers):
     assert demo.refusal("GET", "/cubes", status=403, headers=headers)
 
 
-def test_only_loopback_is_served(command, tmp_path):
-    assert "only this machine" in command("serve", "-p", tmp_path, "--host", "0.0.0.0", status=2)
+def test_beyond_loopback_it_needs_accounts(command, tmp_path):
+    assert "needs accounts" in command("serve", "-p", tmp_path, "--host", "0.0.0.0", status=2)
 
 
 def test_nothing_outside_the_project_is_read_or_written(empty, tmp_path, monkeypatch):

@@ -62,6 +62,11 @@ class Block:
     outline: str = ""  # text whose spacing matters; on a page, a chart takes its place
     topic: str = ""  # a short name, where the title is a whole sentence
 
+    @property
+    def name(self) -> str:
+        """What a dashboard asks for it by. It should not change with the data."""
+        return self.chart or self.topic or self.title or "table"
+
 
 @dataclass(frozen=True)
 class Figure:

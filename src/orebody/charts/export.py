@@ -11,8 +11,12 @@ from orebody.core.words import printable
 
 
 def to_svg(chart: Chart) -> str:
+    return spec_to_svg(to_spec(chart))
+
+
+def spec_to_svg(spec: dict[str, Any]) -> str:
     with step("Drawing"):
-        return vl_convert.vegalite_to_svg(to_spec(chart), allowed_base_urls=[])
+        return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
 
 
 def to_spec(chart: Chart) -> dict[str, Any]:

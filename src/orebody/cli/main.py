@@ -22,6 +22,11 @@ _MODELS = {
     "retrain": "Fit a saved model again on new rows, and set the old beside the new.",
     "export": "Print a saved model as SQL or as rules.",
 }
+_SHARING = {
+    "dashboard": "List the dashboards, show one's KPIs, or save it as one HTML file.",
+    "account": "List the accounts of a shared workbench, or add, change or remove one.",
+    "token": "List an account's API tokens, or make or revoke one.",
+}
 _UPKEEP = {
     "build": "Load what has changed in the project's sources, as one snapshot.",
     "sql": "Query the warehouse, read-only.",
@@ -34,10 +39,11 @@ _UPKEEP = {
     "mart": "Write a slice of the cubes as a project, a SQLite file or Parquet files.",
     "schema": "Print the JSON Schema of the project file, for editors.",
 }
-OTHER_COMMANDS = _MODELS | _STARTING | _UPKEEP
+OTHER_COMMANDS = _MODELS | _STARTING | _SHARING | _UPKEEP
 _MODULES = (
     dict.fromkeys(_MODELS, "models")
     | dict.fromkeys(_UPKEEP, "upkeep")
+    | dict.fromkeys(_SHARING, "sharing")
     | dict.fromkeys(["open", "serve"], "workbench")
 )
 
@@ -64,6 +70,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(_MODELS.items()))
         with formatter.section("Start a project, or move data"):
             formatter.write_dl(list(_STARTING.items()))
+        with formatter.section("Share it"):
+            formatter.write_dl(list(_SHARING.items()))
         with formatter.section("Keep its warehouse"):
             formatter.write_dl(list(_UPKEEP.items()))
 

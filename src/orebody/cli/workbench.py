@@ -15,7 +15,7 @@ _SERVING = (
     click.Option(
         ["--host"],
         default="127.0.0.1",
-        help="An address of this machine's loopback. [default: 127.0.0.1]",
+        help="The address to listen on. Any but loopback needs accounts. [default: 127.0.0.1]",
     ),
     click.Option(
         ["--port"],
@@ -32,22 +32,38 @@ def serve_project(
     host: str = "127.0.0.1",
     port: int | None = None,
     browser: bool = True,
+    url: str | None = None,
 ) -> None:
     from orebody.server.serving import Workbench
 
-    workbench = run(lambda: Workbench(folder, host, port))
-    told = f"The workbench is at {workbench.link}\nKeep that link to yourself. Ctrl-C stops it."
+    workbench = run(lambda: Workbench(folder, host, port, url))
+    advice = (
+        "Keep that link to yourself" if workbench.token else "People sign in with their accounts"
+    )
+    told = f"The workbench is at {workbench.link}\n{advice}. Ctrl-C stops it."
+    if workbench.is_in_the_clear:
+        click.echo(
+            "Passwords and data travel unencrypted. Put it behind a TLS proxy, with --url.",
+            err=True,
+        )
     click.echo(
         json.dumps({"link": workbench.link, "address": workbench.address, "token": workbench.token})
         if as_json
         else told
     )
-    if browser:  # a browser in the terminal would block until the page is served
+    if (
+        browser and workbench.token
+    ):  # a browser in the terminal would block until the page is served
         threading.Thread(target=webbrowser.open, args=[workbench.link], daemon=True).start()
     workbench.run()
 
 
-@command("orebody serve -p shop", PROJECT, *_SERVING)
+@command(
+    "orebody serve -p shop",
+    PROJECT,
+    *_SERVING,
+    click.Option(["--url"], help="The address at which a proxy serves it to people with accounts."),
+)
 def serve(project: str, as_json: bool, **serving: Any) -> None:
     serve_project(project, as_json, **serving)
 

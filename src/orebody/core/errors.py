@@ -17,6 +17,22 @@ class NotFoundError(InputError):
     """What was asked for by its id is not there."""
 
 
+class ClosedError(InputError):
+    """It is not for this account."""
+
+
+class SignInError(InputError):
+    """The name or the password is wrong."""
+
+
+class TooManyTriesError(SignInError):
+    """It has been wrong too often."""
+
+
+class ConflictError(InputError):
+    """Someone else has changed it meanwhile."""
+
+
 class SettingError(InputError):
     """A mistake in a project file or a recipe, with the keys that lead to it."""
 

@@ -61,6 +61,15 @@ class Format:
         """For prose: large amounts lose their cents."""
         return replace(self, rounded=True)(value)
 
+    def compact(self, value: Number) -> str:
+        """For a glance: `45.8M`. Below a million, every digit."""
+        if self.style in ("percent", "plain") or not 999_999.5 <= abs(float(value)) < 9.995e14:
+            return self.brief(value)
+        size = float(f"{float(value):.3g}")
+        power = min(4, int(math.log10(abs(size)) // 3))
+        scaled = size / 1000**power
+        return self(scaled, 2 - int(math.log10(abs(scaled)))) + "MBT"[power - 2]
+
 
 NUMBER = Format()
 PERCENT = Format("percent")
@@ -116,6 +125,11 @@ def listing(items: Iterable[str], most: int = 6, joiner: str = "and") -> str:
     if len(names) < 2:
         return "".join(names)
     return f"{', '.join(names[:-1])} {joiner} {names[-1]}"
+
+
+def spoken(name: str, as_heading: bool = False) -> str:
+    words = name.replace("_", " ")
+    return capitalized(words) if as_heading else words
 
 
 def capitalized(text: str) -> str:

@@ -17,11 +17,13 @@ from orebody.core.words import quoted
 
 
 class YamlFile:
-    def __init__(self, path: Path) -> None:
-        require_inside(path)
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """With `text`, the path only names it in messages."""
+        if text is None:
+            require_inside(path)
         self.path = path
         try:
-            self.content: Any = YAML().load(path)
+            self.content: Any = YAML().load(path if text is None else text)
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             raise InputError(f"{path}, line {mark.line + 1}: {error.problem}.") from None

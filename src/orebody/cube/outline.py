@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from orebody.core.errors import LimitError
@@ -23,7 +24,9 @@ Path = tuple[tuple[Any, ...], ...]  # a member for each step that is not summed 
 _OTHERS = object()  # closes the member that stands for the rest of a top list
 
 
-def outline(query: Query, toggled: Collection[tuple[str, ...]], budget: Budget) -> dict[str, Any]:
+def outline(
+    query: Query, toggled: Collection[tuple[str, ...]], budget: Budget, most_rows: int | None = None
+) -> dict[str, Any]:
     """The laid-out levels are open and those below them closed, but for the `toggled` rows.
 
     A row goes by the labels of its path. All rows come from one question, so a share or a rank
@@ -58,6 +61,7 @@ def outline(query: Query, toggled: Collection[tuple[str, ...]], budget: Budget) 
         return {
             "path": _labels(path),
             "open": is_open,
+            "is_other": bool(path) and _OTHERS in path[-1],
             "members": _members(plan.down, path),
             "cells": [write(at) for at in found for write in writers],
         }
@@ -72,6 +76,7 @@ def outline(query: Query, toggled: Collection[tuple[str, ...]], budget: Budget) 
             yield from lines(path) if is_open else ()
 
     has_total = bool(cells.values.height) and (question.totals or not plan.down)
+    rows = list(islice(lines(()), most_rows and most_rows + 1))
     return {
         "levels": [step[-1].name for step in plan.down],
         "measures": [capitalized(term.title) for term in plan.terms],
@@ -83,7 +88,8 @@ def outline(query: Query, toggled: Collection[tuple[str, ...]], budget: Budget) 
             }
             for path in columns
         ],
-        "rows": [*lines(()), *([line((), None)] if has_total else [])],
+        "rows": [*rows[:most_rows], *([line((), None)] if has_total else [])],
+        "is_cut": len(rows[:most_rows]) < len(rows),
         "notes": [*query.star.notes, *cells.notes],
         "answered_from": cells.answered_from,
     }

@@ -101,6 +101,18 @@ class Periods:
         is_open = not self.levels and not self.filters
         return not is_open and not all(cell.is_whole for cell in self._cells)
 
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """Of the first cell, up to the last day that has facts."""
+        return self._cells[0].spans
+
+    def earlier(self, move: Move) -> tuple[Span, ...]:
+        """The first cell's days once moved; none, unless the facts reach back over them."""
+        spans = next((cell.spans for cell in self._after([move])), ())
+        spans = tuple(each for each in spans if each[0] < each[1])
+        slack = min(_SLACK_DAYS, (spans[-1][1] - spans[0][0]).days // 10) if spans else 0
+        return spans if spans and (self.extent.first - spans[0][0]).days <= slack else ()
+
     def is_empty(self) -> bool:
         return not self._cells
 

@@ -41,6 +41,7 @@ class Star:
     engine: Duck
     siblings: Mapping[str, "Star"] = field(default_factory=dict, repr=False)  # of its snapshot
     log: QueryLog | None = None
+    row_filter: Sequence[Filter] | None = None  # not None, if the engine holds only some rows
     answers: Memory = field(default_factory=lambda: Memory(1000, _REMEMBERED_CELLS), repr=False)
     plans: Memory = field(default_factory=lambda: Memory(1000), repr=False)
     arrays: Memory = field(default_factory=lambda: Memory(1000, _REMEMBERED_CELLS), repr=False)
@@ -108,7 +109,9 @@ class Star:
         return [each for (each,), _ in found], [note for _, notes in found for note in notes]
 
     def _settled(self, filter: Filter, today: date) -> tuple[list[Filter], list[str]]:
-        found = settle([filter], self.engine_for([filter[0]]), self.require_numbers, today)
+        # A measure or a group of the project file may name a member that is not to be seen.
+        engine, names_members = self.engine_for([filter[0]]), self.row_filter is None
+        found = settle([filter], engine, self.require_numbers, today, names_members)
         return self._lookups.put((filter, today), found)
 
     def stored(self, level: Field) -> StoredColumn:
@@ -233,9 +236,16 @@ class Star:
         ]
 
 
-def stars_of(schema: Schema, engine: Duck, log: QueryLog | None = None) -> dict[str, Star]:
+def stars_of(
+    schema: Schema,
+    engine: Duck,
+    log: QueryLog | None = None,
+    row_filters: Mapping[str, Sequence[Filter]] | None = None,
+) -> dict[str, Star]:
     """A star for each table. Each knows the others, to set their measures beside its own."""
     stars: dict[str, Star] = {}
     for name in schema.tables:
-        stars[name] = Star(name, schema, engine, stars, log if name in schema.aggregates else None)
+        own_log = log if name in schema.aggregates else None
+        row_filter = None if row_filters is None else row_filters.get(name, ())
+        stars[name] = Star(name, schema, engine, stars, own_log, row_filter)
     return stars

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from orebody.analysis.result import Block
+from orebody.core.errors import ClosedError
 from orebody.core.words import counted, listing
 from orebody.cube.cells import Cells
 from orebody.cube.evaluate import Asked
@@ -14,6 +15,8 @@ from orebody.table.duck import to_text
 
 
 def plan_table(cells: Cells) -> pl.DataFrame:
+    if cells.plan.star.row_filter is not None:  # they tell of the rows beyond it
+        raise ClosedError("The plan and its SQL are closed to an account with a row filter.")
     steps = [step for asked in cells.asked for step in _steps(cells.plan, asked)]
     return pl.DataFrame(steps, {"step": pl.String, "detail": pl.String}, orient="row")
 

@@ -6,7 +6,9 @@ from orebody.core.files import write_bytes
 
 FILE_NAME = "orebody.yaml"
 DASHBOARDS = "dashboards"
+UPLOADS = "data"
 WAREHOUSE = ".orebody"
+ACCOUNTS = f"{WAREHOUSE}/accounts.sqlite"
 JSON_SCHEMA = f"{WAREHOUSE}/orebody.schema.json"
 
 

@@ -2,11 +2,13 @@
 
 import gc
 import os
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
+from weakref import WeakValueDictionary
 
 import polars as pl
 
@@ -14,12 +16,11 @@ from orebody.analysis.inputs import READ_OPTIONS
 from orebody.analysis.result import Block, Result
 from orebody.core.durations import earlier_by
 from orebody.core.errors import InputError
-from orebody.core.names import resolve
-from orebody.core.words import counted, quoted
+from orebody.core.words import counted
 from orebody.cube.query import Query
-from orebody.cube.question import from_text
-from orebody.cube.star import Star, stars_of
-from orebody.project.layout import FILE_NAME, WAREHOUSE
+from orebody.cube.star import stars_of
+from orebody.project.cubes import Cubes
+from orebody.project.layout import ACCOUNTS, FILE_NAME, WAREHOUSE
 from orebody.table.decimals import as_plain_numbers
 from orebody.table.options import ReadOptions
 from orebody.table.sources import Location
@@ -29,6 +30,7 @@ from orebody.warehouse.query_log import QueryLog
 from orebody.warehouse.reading import AsOf, engine_of, snapshot_as_of
 
 if TYPE_CHECKING:
+    from orebody.project.accounts.store import Accounts
     from orebody.project.upkeep.mart import MartFormat
     from orebody.project.upkeep.purge import Purge
 
@@ -43,10 +45,12 @@ class Project:
 
     def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
         self.folder = Path(folder).expanduser()
-        self._home = self.folder.resolve()  # the process may change its folder later
-        self._catalog = Catalog(self._home / WAREHOUSE)
+        self.home = self.folder.resolve()  # the process may change its folder later
+        self._catalog = Catalog(self.home / WAREHOUSE)
         self._log = QueryLog(self._catalog.folder)
-        self._opened: tuple[object, int, dict[str, Star]] = None, 0, {}
+        self._opened: tuple[object, Cubes | None] = None, None
+        self._in_use: WeakValueDictionary[int, Cubes] = WeakValueDictionary()
+        self._opening = threading.Lock()
 
     def __repr__(self) -> str:
         return f"Project({str(self.folder)!r})"
@@ -79,12 +83,12 @@ class Project:
 
         self._require_file()
         file, wishes = (
-            ProjectFile(self._home / FILE_NAME),
+            ProjectFile(self.home / FILE_NAME),
             Wishes(full, relearn, tune, _names(drop)),
         )
         with file.locating_errors():
-            built = build(file.definition, self._home, self._catalog, wishes, finish)
-        return _named("build", build_result(file.definition.name or self._home.name, built))
+            built = build(file.definition, self.home, self._catalog, wishes, finish)
+        return _named("build", build_result(file.definition.name or self.home.name, built))
 
     def watch(self, every: str, **first_build: Any) -> Iterator[Result | InputError]:
         """Builds at this interval, such as "5m", for ever. A build that fails does not end it."""
@@ -106,25 +110,59 @@ class Project:
     @property
     def snapshot(self) -> int | None:
         """The number of the latest, or None before the first build."""
-        return self._catalog.latest_id() if self._catalog.latest() else None
+        return self._catalog.latest_id()
+
+    @property
+    def accounts(self) -> "Accounts":
+        """Who may use the workbench when it is shared."""
+        from orebody.project.accounts.store import Accounts
+
+        return Accounts(self.home / ACCOUNTS, self.cubes)
 
     def tables(self) -> list[str]:
         """The names of the cubes, then of the dimensions' own tables."""
-        stars = self._stars(None) if self.snapshot else {}
-        return sorted(stars, key=lambda name: name not in stars[name].schema.cubes)
+        return self.cubes().names() if self.snapshot else []
 
     def cube(self, name: str, as_of: AsOf | None = None) -> Query:
         """A cube to slice and pivot, or a dimension's own table."""
-        stars = self._stars(as_of)
-        name = resolve(name, stars, "cube or table", f"the project in {self.folder}")
-        return Query(stars[name], reopen=lambda as_of: self.cube(name, as_of).star)
+        return self.cubes(as_of).cube(name)
 
     def query(self, text: str) -> Query:
         """The query that `Query.to_text` wrote."""
-        cube, _ = from_text(text)
-        if cube is None:
-            raise InputError(f"The query {quoted(text)} names no cube.")
-        return self.cube(cube).from_text(text)
+        return self.cubes().query(text)
+
+    def cubes(self, as_of: AsOf | None = None) -> Cubes:
+        """Those of one snapshot, by default the latest."""
+        if as_of is not None:
+            known = self._in_use.get(as_of) if isinstance(as_of, int) else None
+            return known or self._open(self._snapshot(as_of))
+        (seen, latest), stamp = self._opened, self._catalog.stamp()
+        if not latest or (stamp != seen and latest.snapshot.id != self._catalog.latest_id()):
+            latest = self._open(self._snapshot())
+        self._opened = stamp, latest
+        return latest
+
+    def dashboard(
+        self,
+        name: str | None = None,
+        *,
+        where: str | Sequence[str] | Mapping[str, Any] = (),
+        defaults: bool = True,
+        account: str | None = None,
+        as_of: AsOf | None = None,
+        out: str | os.PathLike[str] | None = None,
+    ) -> Result:
+        """A dashboard's KPIs and exceptions, and with `out` all of it as one HTML file.
+
+        Without a name it lists them. `where` replaces the dashboard's own filters on its columns.
+        `account` gives it as that account sees it, through any row filter.
+        """
+        from orebody.project.dashboards.export import dashboard_result
+
+        viewer = self.accounts.get(account) if account is not None else None
+        return _named(
+            "dashboard", dashboard_result(self, name, where, defaults, viewer, as_of, out)
+        )
 
     def sql(self, query: str, as_of: AsOf | None = None) -> Result:
         """Runs one query that can read the warehouse's tables and nothing else."""
@@ -169,8 +207,8 @@ class Project:
         from orebody.project.upkeep.check import check
 
         snapshot, rules = self._snapshot(as_of), {}
-        if as_of is None and (self._home / FILE_NAME).is_file():
-            definition = ProjectFile(self._home / FILE_NAME).definition
+        if as_of is None and (self.home / FILE_NAME).is_file():
+            definition = ProjectFile(self.home / FILE_NAME).definition
             rules = {
                 name: each.rules
                 for name, each in (definition.cubes | definition.dimensions).items()
@@ -189,7 +227,7 @@ class Project:
         from orebody.project.upkeep.purge import plan_purge
 
         self._snapshot()
-        self._opened = None, 0, {}
+        self._opened = None, None
         gc.collect()  # so that queries which nothing refers to let go of their snapshots
         return plan_purge(self._catalog, keep_last, older_than, facts_older_than, _names(cube))
 
@@ -202,7 +240,7 @@ class Project:
         from orebody.project.upkeep.backup import backup
 
         self._snapshot()
-        return _named("backup", backup(self._home, self._catalog, Path(folder).expanduser()))
+        return _named("backup", backup(self.home, self._catalog, Path(folder).expanduser()))
 
     def mart(
         self,
@@ -217,19 +255,19 @@ class Project:
         """Writes a slice of some cubes as a project of its own, a SQLite file or Parquet files."""
         from orebody.project.upkeep.mart import Mart, mart_result, slices_for
 
-        stars = self._stars(as_of)
+        stars = self.cubes(as_of).stars
         cubes = {name: Query(star) for name, star in stars.items() if name in star.schema.cubes}
         slices, notes = slices_for(cubes, _names(cube), where)
         counts = Mart.of(slices, _names(ignore)).write(path := Path(out).expanduser(), format)
         return _named("mart", mart_result(path, counts, list(slices), notes))
 
     def _title(self, snapshot: Snapshot) -> str:
-        return snapshot.schema.name or self._home.name
+        return snapshot.schema.name or self.home.name
 
     def _require_file(self) -> None:
-        if not (self._home / FILE_NAME).is_file():
+        if not (self.home / FILE_NAME).is_file():
             raise InputError(
-                f"There is no {FILE_NAME} in {self._home}. Name the project's folder with -p, "
+                f"There is no {FILE_NAME} in {self.home}. Name the project's folder with -p, "
                 "or start one with: orebody init DATA -p FOLDER"
             )
 
@@ -240,16 +278,13 @@ class Project:
             raise InputError(f"The project is not built yet. Run: orebody build -p {self.folder}")
         return latest if as_of is None else snapshot_as_of(self._catalog, latest, as_of)
 
-    def _stars(self, as_of: AsOf | None) -> dict[str, Star]:
-        if as_of is not None:
-            snapshot = self._snapshot(as_of)
-            return stars_of(snapshot.schema, engine_of(snapshot), self._log)
-        (seen, number, stars), stamp = self._opened, self._catalog.stamp()
-        if stamp != seen and (not stars or number != self._catalog.latest_id()):
-            snapshot = self._snapshot()
-            number, stars = snapshot.id, stars_of(snapshot.schema, engine_of(snapshot), self._log)
-        self._opened = stamp, number, stars
-        return stars
+    def _open(self, snapshot: Snapshot) -> Cubes:
+        with self._opening:
+            if not (cubes := self._in_use.get(snapshot.id)):
+                stars = stars_of(snapshot.schema, engine_of(snapshot), self._log)
+                cubes = Cubes(snapshot, stars, self.cubes, f"the project in {self.folder}")
+                self._in_use[snapshot.id] = cubes
+        return cubes
 
 
 def _names(names: str | Sequence[str]) -> list[str]:

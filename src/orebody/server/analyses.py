@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field, model_validator
 from orebody.analysis import registry
 from orebody.analysis.index import ANALYSES
 from orebody.analysis.reproduce import as_command, as_python
-from orebody.project.workbench.bench import described
+from orebody.project.workbench.desk import described
 from orebody.project.workbench.runs import Run
-from orebody.server.replies import Open, as_json, download
+from orebody.server.access import Analyst
+from orebody.server.replies import as_json, download
 from orebody.table.formats import parquet
 from orebody.table.options import ReadOptions
 from orebody.table.sources import open_location
@@ -54,9 +55,12 @@ class Order(BaseModel):
 
 
 @router.get("/analyses")
-def list_analyses() -> Response:
+def list_analyses(_: Analyst) -> Response:
     """Each analysis, with the question that it answers and its options."""
+    return as_json(described_analyses())
 
+
+def described_analyses() -> list[dict[str, Any]]:
     def about(name: str) -> dict[str, Any]:
         analysis = registry.get(name)
         usual = {*analysis.example_options, *_USUAL}
@@ -76,46 +80,47 @@ def list_analyses() -> Response:
             "options": options,
         }
 
-    return as_json(list(map(about, ANALYSES)))
+    return list(map(about, ANALYSES))
 
 
 @router.get("/columns")
-def list_columns(bench: Open, file: str) -> Response:
+def list_columns(desk: Analyst, file: str) -> Response:
     """The columns of a file of the project."""
-    sheets = open_location(bench.file(file), {})
+    with desk.fence.standing():
+        sheets = open_location(desk.file(file), {})
     return as_json(next(sheets[0].batches()).columns)
 
 
 @router.post("/runs", status_code=202)
-def start_run(bench: Open, order: Order) -> Run:
+def start_run(desk: Analyst, order: Order) -> Run:
     """Starts an analysis in the background. Ask for the run until it is no longer running."""
-    return bench.run(
+    return desk.start(
         order.analysis, order.model_dump(include={"cube", "file"}, exclude_none=True), order.options
     )
 
 
 @router.get("/runs")
-def list_runs(bench: Open) -> list[Run]:
-    """Every run and build, the latest first."""
-    return bench.runs.all()
+def list_runs(desk: Analyst) -> list[Run]:
+    """Every run and build, the latest first. With a row filter, only your own."""
+    return desk.runs()
 
 
 @router.get("/runs/{id}")
-def get_run(bench: Open, id: str) -> Run:
+def get_run(desk: Analyst, id: str) -> Run:
     """Its progress, or its findings and metrics."""
-    return bench.runs.get(id)
+    return desk.run(id)
 
 
 @router.get("/runs/{id}/view")
-def get_view(bench: Open, id: str) -> Response:
+def get_view(desk: Analyst, id: str) -> Response:
     """Its formatted tables, and its charts as Vega-Lite."""
-    return FileResponse(bench.runs.file(id, "view.json"), media_type="application/json")
+    return FileResponse(desk.file_of(id, "view.json"), media_type="application/json")
 
 
 @router.get("/runs/{id}/code")
-def get_code(bench: Open, id: str) -> Response:
+def get_code(desk: Analyst, id: str) -> Response:
     """The command and the Python that do the same, from the project's folder."""
-    run = bench.runs.get(id)
+    run = desk.run(id)
     if run.analysis == "build":
         return as_json(
             {
@@ -125,12 +130,12 @@ def get_code(bench: Open, id: str) -> Response:
                 "python": as_python("Project().build", [], run.options),
             }
         )
-    return as_json(bench.recipes_for(run.analysis, run.data, run.options, run.snapshot))
+    return as_json(desk.recipes_for(run.analysis, run.data, run.options, run.snapshot))
 
 
 @router.get("/runs/{id}/tables/{name}")
 def get_table(
-    bench: Open,
+    desk: Analyst,
     id: str,
     name: str,
     format: Literal["json", "csv", "xlsx", "parquet"] = "json",
@@ -138,7 +143,7 @@ def get_table(
     limit: Annotated[int, Query(ge=1, le=MOST_ROWS)] = 10_000,
 ) -> Response:
     """A page of one of its tables as JSON, or all of it as a file."""
-    stored = bench.runs.table_file(id, name)
+    stored = desk.table_of(id, name)
     if format == "json":
         rows = pl.scan_parquet(stored, glob=False)
         return as_json(
@@ -152,12 +157,12 @@ def get_table(
 
 
 @router.post("/runs/{id}/stop", status_code=204)
-def stop_run(bench: Open, id: str) -> None:
+def stop_run(desk: Analyst, id: str) -> None:
     """Asks it to stop. A build that stops changes nothing."""
-    bench.runs.stop(id)
+    desk.stop(id)
 
 
 @router.delete("/runs/{id}", status_code=204)
-def delete_run(bench: Open, id: str) -> None:
+def delete_run(desk: Analyst, id: str) -> None:
     """Removes it, with its model."""
-    bench.runs.delete(id)
+    desk.delete(id)

@@ -1,8 +1,5 @@
 """Routes that ask questions of cubes."""
 
-import json
-from contextlib import suppress
-from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Response
@@ -24,8 +21,10 @@ from orebody.cube.menu import menu_of
 from orebody.cube.outline import MOST_CELLS, opened, outline
 from orebody.cube.query import Query
 from orebody.cube.trail import breadcrumbs, drilled
+from orebody.cube.typed import as_options
 from orebody.project.workbench.runs import Run
-from orebody.server.replies import QUERY_SECONDS, Open, as_json, download, in_time
+from orebody.server.access import Everything, Viewer
+from orebody.server.replies import QUERY_SECONDS, as_json, download, in_time, members_of
 
 router = APIRouter(prefix="/api", tags=["cubes"])
 
@@ -50,17 +49,19 @@ class Exploring(Asked):
 class AtCell(Asked):
     row: str = Field("{}", description="The members of its row, as the grid gave them.")
     column: str = "{}"
+    as_of: int | None = Field(None, description="The snapshot; by default the latest.")
 
 
 @router.get("/cubes")
-def list_cubes(bench: Open) -> Response:
+def list_cubes(desk: Viewer) -> Response:
     """Each cube and dimension table, with its measures and levels."""
-    return as_json([menu_of(bench.project.cube(name).star) for name in bench.project.tables()])
+    cubes = desk.cubes() if desk.snapshot else None
+    return as_json([menu_of(cubes.stars[name]) for name in cubes.names()] if cubes else [])
 
 
 @router.get("/cubes/{cube}/pivot")
 def pivot_cube(
-    bench: Open,
+    desk: Viewer,
     cube: str,
     measure: Annotated[list[str] | None, InAddress()] = None,
     rows: Annotated[list[str] | None, InAddress()] = None,
@@ -79,16 +80,18 @@ def pivot_cube(
         "totals": totals,
         "query": query,
     }
-    result = bench.project.cube(cube, as_of).pivot(
-        **asked, timeout=QUERY_SECONDS, max_cells=MOST_CELLS
+    result = (
+        desk.cubes(as_of).cube(cube).pivot(**asked, timeout=QUERY_SECONDS, max_cells=MOST_CELLS)
     )
     return Response(result.to_json(), media_type="application/json")
 
 
 @router.get("/cubes/{cube}/members")
-def list_members(bench: Open, cube: str, level: str, search: str = "", query: str = "") -> Response:
+def list_members(
+    desk: Viewer, cube: str, level: str, search: str = "", query: str = ""
+) -> Response:
     """The first 300 members of a level, of those that contain `search`."""
-    asked = bench.project.cube(cube)
+    asked = desk.cubes().cube(cube)
     known = asked.from_text(query).question if query else asked.question
     asked = asked.asking(groups=known.groups, bins=known.bins, rows=(level,), measures=("count",))
     cells = answer(asked.star, asked.question, Budget(seconds=QUERY_SECONDS))
@@ -101,11 +104,11 @@ def list_members(bench: Open, cube: str, level: str, search: str = "", query: st
 
 
 @router.post("/explore")
-def explore(bench: Open, asked: Exploring) -> Response:
+def explore(desk: Viewer, asked: Exploring) -> Response:
     """A query as a grid of formatted cells, or as a Vega-Lite chart."""
-    query = bench.project.query(asked.query)
+    query = desk.cubes().query(asked.query)
     reply: dict[str, Any] = {"breadcrumbs": breadcrumbs(query)}
-    analysis, options = "pivot", _as_options(opened(query, asked.toggled))
+    analysis, options = "pivot", as_options(opened(query, asked.toggled))
     if asked.view == "table":
         reply["grid"] = outline(query, set(asked.toggled), _BUDGET)
     else:
@@ -124,7 +127,7 @@ def explore(bench: Open, asked: Exploring) -> Response:
             {"query": query.to_text(), "type": drawing.type}
             | ({"bands": asked.bands} if drawing.bands else {}),
         )
-    return as_json(reply | bench.recipes_for(analysis, {"cube": query.star.facts}, options))
+    return as_json(reply | desk.recipes_for(analysis, {"cube": query.star.facts}, options))
 
 
 def _drawing(query: Query, asked: Exploring) -> Drawing:
@@ -135,61 +138,22 @@ def _drawing(query: Query, asked: Exploring) -> Drawing:
     )
 
 
-def _as_options(query: Query) -> dict[str, Any]:
-    """The options that a person would type, or for an intricate question its text."""
-    question = query.question
-    plain = {
-        "measure": list(question.measures),
-        "rows": list(question.rows),
-        "columns": list(question.columns),
-    }
-    where = [f"{each.name}{each.operator}{each.value}" for each in question.conditions]
-    with suppress(InputError):
-        typed = (
-            Query(query.star)
-            .measure(*question.measures)
-            .rows(*question.rows)
-            .columns(*question.columns)
-            .where(where)
-            .totals(question.totals)
-        )
-        if typed.question == question:
-            return {
-                name: value
-                for name, value in (plain | {"where": where, "totals": question.totals}).items()
-                if value
-            }
-    return {"query": query.to_text()}
-
-
-def _members(text: str) -> dict[str, Any]:
-    try:
-        members = json.loads(text, parse_float=Decimal)
-    except (ValueError, RecursionError):
-        members = None
-    if not isinstance(members, dict) or any(
-        isinstance(each, dict | list) for each in members.values()
-    ):
-        raise InputError('A cell\'s members are a JSON object, such as {"country": "UK"}.')
-    return {
-        name: float(each)
-        if isinstance(each, Decimal) and Decimal(repr(float(each))) == each
-        else each
-        for name, each in members.items()
-    }
-
-
 @router.post("/explore/drill")
-def drill(bench: Open, cell: AtCell) -> Response:
+def drill(desk: Viewer, cell: AtCell) -> Response:
     """The query one level inside a cell, or null where only its facts lie below."""
-    inside = drilled(bench.project.query(cell.query), _members(cell.row) or _members(cell.column))
+    inside = drilled(
+        desk.cubes(cell.as_of).query(cell.query), members_of(cell.row) or members_of(cell.column)
+    )
     return as_json({"query": inside and inside.to_text()})
 
 
 @router.post("/explore/facts")
-def facts(bench: Open, cell: AtCell) -> Response:
+def facts(desk: Viewer, cell: AtCell) -> Response:
     """The first 500 facts of a cell, formatted."""
-    query, members = bench.project.query(cell.query), _members(cell.row) | _members(cell.column)
+    query, members = (
+        desk.cubes(cell.as_of).query(cell.query),
+        members_of(cell.row) | members_of(cell.column),
+    )
     table = in_time(
         lambda: fact_table(
             query.star, query.question, query.name, cell=members, limit=MOST_FACTS + 1
@@ -211,10 +175,10 @@ def facts(bench: Open, cell: AtCell) -> Response:
 
 @router.post("/explore/export/{format}")
 def export(
-    bench: Open, format: Literal["xlsx", "csv", "png", "svg", "pdf"], asked: Exploring
+    desk: Viewer, format: Literal["xlsx", "csv", "png", "svg", "pdf"], asked: Exploring
 ) -> Response:
     """A query's cells, or its chart, as a file."""
-    query = bench.project.query(asked.query)
+    query = desk.cubes().query(asked.query)
     shown = opened(query, asked.toggled) if asked.view == "table" else query
     result = shown.pivot(timeout=QUERY_SECONDS)
     if format in ("xlsx", "csv"):
@@ -224,6 +188,6 @@ def export(
 
 
 @router.post("/explore/save", status_code=202)
-def save_to_model(bench: Open, asked: Asked) -> Run:
+def save_to_model(bench: Everything, asked: Asked) -> Run:
     """Writes a query's formulas, groups and bins to the project file, and starts a build."""
     return bench.save_additions(bench.project.query(asked.query))

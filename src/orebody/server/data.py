@@ -17,7 +17,8 @@ from orebody.prepare.profile import profile
 from orebody.project.workbench import draft, sources
 from orebody.project.workbench.runs import Run
 from orebody.project.workbench.settings import Settings
-from orebody.server.replies import Open, as_json, download, in_time
+from orebody.server.access import Admin, Everything, Unfiltered, Viewer
+from orebody.server.replies import as_json, download, in_time
 from orebody.table.formats.database import public_name
 from orebody.table.kinds import Kind
 from orebody.table.table import Table
@@ -53,12 +54,22 @@ class Sql(BaseModel):
 
 
 @router.get("/project")
-def describe_project(bench: Open) -> Response:
-    """Its name, latest snapshot, sources and uploaded files, and the text of its project file."""
-    text = bench.settings.text()
-    files = sources.files_in(bench.home)
-    latest = {"snapshot": bench.project.snapshot, "files": files, "text": text}
-    return as_json(_summary(bench.settings, text) | latest)
+def describe_project(desk: Viewer) -> Response:
+    """Its name, its latest snapshot and who you are. An admin gets its sources and its file too."""
+    account, name = desk.account, desk.project_name
+    found: dict[str, Any] = {
+        "name": name,
+        "snapshot": desk.snapshot,
+        "account": dataclasses.asdict(account),
+    }
+    if not account.can("analyst", all_rows=True):
+        return as_json(found | {"files": []})
+    bench = desk.whole()
+    found["files"] = sources.files_in(bench.home)
+    if account.can("admin"):
+        text = bench.settings.text()
+        found |= _summary(bench.settings, text) | {"text": text}
+    return as_json(found)
 
 
 @lru_cache(1)
@@ -87,7 +98,7 @@ def _place(source: Source) -> str:
 
 @router.put("/files/{name}")
 async def upload(
-    bench: Open, name: str, request: Request, replace: bool = False, as_source: bool = True
+    bench: Everything, name: str, request: Request, replace: bool = False, as_source: bool = True
 ) -> Response:
     """Stores the request's body, of up to 2 GB, as data/NAME, and makes sources of its tables."""
     path = sources.upload_path(bench.home, name, as_source)
@@ -113,7 +124,7 @@ async def upload(
 
 
 @router.get("/sources/{name}")
-def describe_source(bench: Open, name: str) -> Response:
+def describe_source(bench: Everything, name: str) -> Response:
     """How a source is read and cleaned, with the profile of its first 200,000 rows or so."""
     name, source = sources.source_named(bench.settings, name)
     table = sources.read_source(bench.settings, name, source)
@@ -167,51 +178,51 @@ def _examples(table: Table, name: str) -> list[str]:
 
 
 @router.patch("/sources/{name}", status_code=204)
-def change_source(bench: Open, name: str, settings: SourceSettings) -> None:
+def change_source(bench: Everything, name: str, settings: SourceSettings) -> None:
     """Corrects how a source is read, or sets its cleaning steps."""
     sources.change_source(bench.settings, name, settings.model_dump(exclude_unset=True))
 
 
 @router.post("/project/proposal")
-def propose_model(bench: Open) -> Response:
+def propose_model(bench: Everything) -> Response:
     """The text of a project file for the sources as they are. Nothing is saved."""
     return as_json({"text": sources.propose(bench.settings)})
 
 
 @router.post("/project/outline")
-def outline_model(asked: Draft) -> Response:
+def outline_model(_: Admin, asked: Draft) -> Response:
     """The cubes in the text of a project file, after any change to a measure. Nothing is saved."""
     text = draft.changed(asked.text, asked.change) if asked.change else asked.text
     return as_json({"text": text, "cubes": draft.outline(text)})
 
 
 @router.put("/project/file", status_code=204)
-def save_project_file(bench: Open, edited: ProjectText) -> None:
+def save_project_file(bench: Everything, edited: ProjectText) -> None:
     """Replaces orebody.yaml, if the new text is sound."""
     bench.settings.replace(edited.text, edited.before)
 
 
 @router.post("/builds", status_code=202)
-def start_build(bench: Open, full: bool = False) -> Run:
+def start_build(bench: Everything, full: bool = False) -> Run:
     """Loads what has changed, in the background."""
     return bench.build(full=full)
 
 
 @router.get("/catalog")
-def catalog(bench: Open) -> Response:
+def catalog(bench: Unfiltered) -> Response:
     """The tables, columns and measures, with a diagram, formatted."""
     return as_json(view_of(bench.project.catalog()))
 
 
 @router.get("/history")
-def history(bench: Open) -> Response:
+def history(bench: Unfiltered) -> Response:
     """The snapshots, formatted."""
     return as_json(view_of(bench.project.history()))
 
 
 @router.post("/sql")
 def run_sql(
-    bench: Open, sql: Sql, format: Literal["json", "view", "csv", "xlsx"] = "json"
+    bench: Unfiltered, sql: Sql, format: Literal["json", "view", "csv", "xlsx"] = "json"
 ) -> Response:
     """One query that reads the warehouse's tables. `view` gives the first 500 rows, formatted."""
     result = in_time(lambda: bench.project.sql(sql.query))

@@ -11,7 +11,8 @@ from orebody.core.words import label
 from orebody.models.export import export
 from orebody.models.model import Model
 from orebody.models.stored import load_model
-from orebody.server.replies import Open, as_json, download
+from orebody.server.access import Analyst
+from orebody.server.replies import as_json, download
 
 router = APIRouter(prefix="/api/models", tags=["predictions"])
 
@@ -32,14 +33,14 @@ def _opened(path: Path) -> Model:
     return load_model(path)
 
 
-def _model(bench: Open, id: str) -> Model:
-    return _opened(bench.runs.file(id, "model.json"))
+def _model(desk: Analyst, id: str) -> Model:
+    return _opened(desk.file_of(id, "model.json"))
 
 
 @router.get("/{id}")
-def describe_model(bench: Open, id: str) -> Response:
+def describe_model(desk: Analyst, id: str) -> Response:
     """What it predicts, and the columns that it needs, each with a typical value."""
-    model = _model(bench, id)
+    model = _model(desk, id)
     spreads = {each.feature.name: each for each in model.training.spreads}
     features = [
         {
@@ -61,14 +62,14 @@ def describe_model(bench: Open, id: str) -> Response:
 
 
 @router.post("/{id}/predictions")
-def predict_rows(bench: Open, id: str, given: Rows) -> Response:
+def predict_rows(desk: Analyst, id: str, given: Rows) -> Response:
     """Scores up to 10,000 rows. For more, start a run of predict."""
     # As text, so that a column may mix 1 and "1", and is typed as a file's would be.
     texts = [
         {name: None if value is None else label(value) for name, value in row.items()}
         for row in given.rows
     ]
-    scored = _model(bench, id).predict(texts, explain=given.explain)
+    scored = _model(desk, id).predict(texts, explain=given.explain)
     names = {name for row in given.rows for name in row}
     added = scored[:, len(names) :].to_dicts()
     return as_json(
@@ -78,14 +79,14 @@ def predict_rows(bench: Open, id: str, given: Rows) -> Response:
 
 @router.get("/{id}/export")
 def export_model(
-    bench: Open,
+    desk: Analyst,
     id: str,
     format: Literal["sql", "rules", "model"] = "sql",
     dialect: Literal["duckdb", "postgres", "sqlite", "spark"] = "duckdb",
     table: str | None = None,
 ) -> Response:
     """The model as SQL, as rules, or as its own file."""
-    model = _model(bench, id)
+    model = _model(desk, id)
     if format == "model":
         return download(model.goal.name, "model", model.save)
     return Response(

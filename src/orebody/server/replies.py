@@ -1,29 +1,22 @@
-"""What the routes share: the project that they serve, and the forms of their answers."""
+"""What the routes share: the forms of their answers, and of a cell's members."""
 
+import json
 import tempfile
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Depends, Request, Response
+from fastapi import Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
-from orebody.core.errors import LimitError
+from orebody.core.errors import InputError, LimitError
 from orebody.core.names import words_of
 from orebody.core.progress import time_limit
-from orebody.project.workbench.bench import Bench
 from orebody.table.values import json_text
 
 QUERY_SECONDS = 60
-
-
-def _bench(request: Request) -> Bench:
-    bench: Bench = request.app.state.bench
-    return bench
-
-
-Open = Annotated[Bench, Depends(_bench)]
 
 
 def as_json(value: Any) -> Response:
@@ -48,3 +41,20 @@ def download(title: str, suffix: str, write: Callable[[Path], object]) -> FileRe
     return FileResponse(
         path, filename=f"{name}.{suffix}", background=BackgroundTask(folder.cleanup)
     )
+
+
+def members_of(text: str) -> dict[str, Any]:
+    try:
+        members = json.loads(text, parse_float=Decimal)
+    except (ValueError, RecursionError):
+        members = None
+    if not isinstance(members, dict) or any(
+        isinstance(each, dict | list) for each in members.values()
+    ):
+        raise InputError('A cell\'s members are a JSON object, such as {"country": "UK"}.')
+    return {
+        name: float(each)
+        if isinstance(each, Decimal) and Decimal(repr(float(each))) == each
+        else each
+        for name, each in members.items()
+    }

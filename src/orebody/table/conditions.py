@@ -82,6 +82,7 @@ def settle(
     engine: Engine,
     require_numbers: Callable[[Field], object],
     today: date,
+    names_members: bool = True,
 ) -> tuple[list[Filter], list[str]]:
     """The filters checked against the members that exist, and a note for each that names none.
 
@@ -107,6 +108,8 @@ def settle(
                 alike = members.filter(members.str.to_lowercase() == condition.value.lower())
                 if len(alike) == 1:
                     condition = replace(condition, value=alike[0])
+                elif not is_range and not names_members:
+                    notes.append(f"A filter names a {field.name} that is not in your rows.")
                 elif not is_range:
                     hint = suggest(condition.value, members.to_list())
                     notes.append(f"No {field.name} is {quoted(condition.value)}. {hint}".strip())

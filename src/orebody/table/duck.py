@@ -102,7 +102,7 @@ class Duck:
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
         self._frames: dict[str, object] = {}
         self._files: list[str] = []
-        self._offered: dict[str, Sequence[Path]] = {}
+        self._offered: dict[str, sql.Node] = {}
         self._idle: list[duckdb.DuckDBPyConnection] = []
         self._loading = threading.Lock()
         for name, relation in (tables or {}).items():
@@ -137,16 +137,14 @@ class Duck:
         with self._cursor() as cursor:
             cursor.execute(to_text(view))
 
-    def add_later(self, name: str, paths: Sequence[Path]) -> None:
-        """Offers files as a table in memory, which are read when `require` first names them."""
-        self._offered[name] = paths
+    def add_later(self, name: str, query: sql.Node) -> None:
+        """Offers a query's rows as a table in memory, which is filled when `require` names it."""
+        self._offered[name] = query
 
     def require(self, name: str) -> None:
         with self._loading:
-            if paths := self._offered.get(name):
-                table = exp.Create(
-                    this=sql.table(name), kind="TABLE", expression=sql.select(parquet(paths))
-                )
+            if query := self._offered.get(name):
+                table = exp.Create(this=sql.table(name), kind="TABLE", expression=query)
                 with self._cursor() as cursor:
                     cursor.execute(to_text(table))
                 del self._offered[name]

@@ -28,8 +28,14 @@ def _flat(column: pl.Series) -> pl.Series:
     return column.cast(pl.String) if dtype in (pl.Enum, pl.Categorical, pl.Null) else column
 
 
+class Raw(str):
+    """Text that is JSON already."""
+
+
 def json_text(value: object) -> str:
     """JSON with unrounded numbers, ISO dates, and null for what JSON cannot hold."""
+    if isinstance(value, Raw):
+        return value
     if isinstance(value, pl.DataFrame):
         return "[" + json_lines(value)[:-1].replace("\n", ",") + "]"
     if isinstance(value, Mapping):

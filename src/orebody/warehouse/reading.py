@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 
 from orebody.core.errors import InputError
 from orebody.core.words import quoted
-from orebody.table.duck import Duck
+from orebody.table import sql
+from orebody.table.duck import Duck, parquet
 from orebody.warehouse.catalog import Catalog, Files, Snapshot
 from orebody.warehouse.schema import AGGREGATE, LOAD, Schema, rows_table, set_aside_of
 
@@ -37,7 +38,7 @@ def add_tables(engine: Duck, schema: Schema, files: Files, folder: Path) -> None
 def engine_of(snapshot: Snapshot) -> Duck:
     add_tables(engine := Duck(), snapshot.schema, snapshot.files, snapshot.folder)
     for table in (name for name in snapshot.files if name.startswith(AGGREGATE)):
-        engine.add_later(table, snapshot.paths(table))
+        engine.add_later(table, sql.select(parquet(snapshot.paths(table))))
     engine.keeps_alive(snapshot.lease)
     return engine
 

@@ -18,18 +18,21 @@ def view_of(result: Result) -> dict[str, Any]:
         "figures": [vars(figure) for figure in result.figures],
         "findings": result.findings,
         "notes": result.notes,
-        "sections": [_section(block, result) for block in result.blocks()],
+        "sections": [
+            section_of(block, result, block.most_rows * _ROWS_PER_TERMINAL_ROW)
+            for block in result.blocks()
+        ],
     }
 
 
-def _section(block: Block, result: Result) -> dict[str, Any]:
+def section_of(block: Block, result: Result, most_rows: int) -> dict[str, Any]:
     section: dict[str, Any] = {
-        name: getattr(block, name) for name in ("title", "topic", "text", "outline")
+        name: getattr(block, name) for name in ("name", "title", "topic", "text", "outline")
     }
     if block.chart:
         section["chart"] = to_spec(result.charts[block.chart])
     if block.table is not None:
-        cells = grid(block, result.formats, block.most_rows * _ROWS_PER_TERMINAL_ROW, MOST_COLUMNS)
+        cells = grid(block, result.formats, most_rows, MOST_COLUMNS)
         section["table"] = {
             "headings": cells.headings,
             "numeric": cells.numeric,

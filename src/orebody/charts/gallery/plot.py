@@ -38,6 +38,7 @@ class Plot:
     width: int = WIDTH
     others: str = OTHERS
     series_order: Sequence[str] = ()  # where it is not that of the rows
+    backdrop: Sequence[str] = ()  # series that are there only to be compared with
 
     def members(self, column: str) -> list[str]:
         if column == "series" and self.series_order:
@@ -62,7 +63,7 @@ class Plot:
         if members == [""]:
             return alt.value(BLUE)
         shades = [
-            MUTED if name == self.others else PALETTE[at % len(PALETTE)]
+            MUTED if name in (self.others, *self.backdrop) else PALETTE[at % len(PALETTE)]
             for at, name in enumerate(members)
         ]
         title = shortened(self.series_title if column == "series" else self.x_title, 60) or None

@@ -8,7 +8,7 @@ from orebody.core.words import counted
 from orebody.cube.sql import Request
 from orebody.cube.terms import Call
 from orebody.table.calendar import Grain, can_give, starts_period
-from orebody.table.conditions import date_bounds
+from orebody.table.conditions import Filter, date_bounds
 from orebody.table.fields import Field
 from orebody.warehouse.schema import Aggregate, Level
 
@@ -57,9 +57,14 @@ def level_of(level: Field) -> Level:
 
 
 def needs(request: Request) -> Iterator[Level]:
-    """The levels that it groups and filters by. A filter needs periods that it does not cut."""
+    """The levels that it groups and filters by."""
     yield from map(level_of, request.keys.values())
-    for level, condition in request.filters:
+    yield from levels_filtered([*request.filters, *(request.star.row_filter or ())])
+
+
+def levels_filtered(filters: Iterable[Filter]) -> Iterator[Level]:
+    """A filter on a date needs periods that it does not cut."""
+    for level, condition in filters:
         if level.type not in ("date", "datetime"):
             yield level_of(level)
             continue

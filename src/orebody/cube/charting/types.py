@@ -10,11 +10,12 @@ from orebody.charts.gallery.dial import dial
 from orebody.charts.gallery.plot import Plot
 from orebody.charts.theme import WIDTH, Chart
 from orebody.core.errors import InputError, LimitError
-from orebody.core.words import counted, listing
+from orebody.core.words import capitalized, counted, listing
 from orebody.cube.cells import Cells, in_order, own_order
 from orebody.cube.charting.marks import Marks, at_most, by_size, is_scale, is_time, with_tips
 from orebody.cube.charting.names import ChartType
 from orebody.cube.plan import Step
+from orebody.cube.terms import Comparison
 
 _MOST_BARS, _MOST_IN_SCALE, _MOST_SERIES = 25, 120, 8
 _MOST_ALONG = 20_000
@@ -142,7 +143,14 @@ class Drawing:
             plot.frame.with_columns(series=pl.lit(each.title), v0=f"v{at}")
             for at, each in enumerate(plot.measures)
         )
-        return replace(plot, frame=pl.concat(frames), measures=[first._replace(title="")])
+        earlier = [
+            capitalized(term.title)
+            for term in self.cells.plan.terms[1:]
+            if isinstance(term, Comparison) and term.kind in ("previous", "last_year")
+        ]
+        return replace(
+            plot, frame=pl.concat(frames), measures=[first._replace(title="")], backdrop=earlier[:1]
+        )
 
     def _trend(self) -> Chart:
         steps = self._steps

@@ -9,7 +9,7 @@ from orebody.analysis.result import Result
 from orebody.core.errors import InputError
 from orebody.core.files import write_bytes
 from orebody.project.demo.generate import generate
-from orebody.project.layout import FILE_NAME, ignore_warehouse
+from orebody.project.layout import DASHBOARDS, FILE_NAME, ignore_warehouse
 from orebody.project.project import Project
 from orebody.project.report.report import report
 
@@ -47,4 +47,7 @@ def write_project(home: Path, lines: int, seed: int) -> None:
         write_bytes(marker, settings.encode())
     if not (home / FILE_NAME).exists():
         write_bytes(home / FILE_NAME, files(__package__).joinpath(FILE_NAME).read_bytes())
+        for each in files(__package__).joinpath(DASHBOARDS).iterdir():
+            if not (path := home / DASHBOARDS / each.name).exists():
+                write_bytes(path, each.read_bytes())
     ignore_warehouse(home)

@@ -40,6 +40,11 @@ cubes:
       lines: {count: "*"}
       average_price: {mean: price, format: currency}
       margin: {formula: profit / revenue, format: percent}
+      order_value: {formula: revenue / orders, format: currency}
+      target_reached: {formula: revenue / targets.target, format: percent}
+      web_revenue: {sum: revenue, where: channel=Web, format: currency}
+      web_share: {formula: web_revenue / revenue, format: percent}
+      average_discount: {mean: discount, format: percent}
   targets:
     source: targets
     key: [store_id, starts]

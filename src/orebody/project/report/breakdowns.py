@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from orebody.core.words import PERCENT, Format, capitalized, label, listing
+from orebody.core.words import PERCENT, Format, capitalized, label, listing, spoken
 from orebody.cube.cross_tab import cross_tab
 from orebody.cube.terms import Term
-from orebody.project.report.subject import Section, Subject, spoken
+from orebody.project.report.subject import Section, Subject
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart

@@ -6,9 +6,9 @@ from typing import Any
 
 from orebody.analysis.result import Result
 from orebody.core.names import words_of
-from orebody.core.words import capitalized
+from orebody.core.words import capitalized, spoken
 from orebody.mining.patterns.rules import rules
-from orebody.project.report.subject import Section, Subject, spoken
+from orebody.project.report.subject import Section, Subject
 from orebody.table.table import Table
 
 _BASKET_WORDS = {"order", "basket", "transaction", "invoice", "ticket", "receipt"}

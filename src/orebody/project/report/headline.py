@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from orebody.analysis.result import Figure
-from orebody.core.words import PERCENT, Number, capitalized, counted, listing
+from orebody.core.words import PERCENT, Number, capitalized, counted, listing, spoken
 from orebody.cube.terms import Term
-from orebody.project.report.subject import Section, Subject, spoken
+from orebody.project.report.subject import Section, Subject
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart

@@ -8,7 +8,7 @@ import polars as pl
 
 from orebody.analysis.result import Figure
 from orebody.core.names import words_of
-from orebody.core.words import NUMBER, PERCENT, capitalized, counted, label
+from orebody.core.words import NUMBER, PERCENT, capitalized, counted, label, spoken
 from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
 from orebody.mining.trees.tree import tree
@@ -16,7 +16,7 @@ from orebody.models.problem import pose
 from orebody.models.rows import without_blanks
 from orebody.project.proposal.flat import PROFIT_WORDS
 from orebody.project.report.breakdowns import bar_chart
-from orebody.project.report.subject import ROW_COUNT, Section, Subject, spoken
+from orebody.project.report.subject import ROW_COUNT, Section, Subject
 from orebody.table.fields import Field
 from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table

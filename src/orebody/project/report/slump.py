@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from orebody.core.words import PERCENT, capitalized
+from orebody.core.words import PERCENT, capitalized, spoken
 from orebody.project.report.breakdowns import by_member, member_names
 from orebody.project.report.headline import change
-from orebody.project.report.subject import ROW_COUNT, Section, Subject, spoken
+from orebody.project.report.subject import ROW_COUNT, Section, Subject
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart

@@ -57,10 +57,6 @@ class Year:
         return f"the year to {months_after(self.start, 11):%B %Y}"
 
 
-def spoken(name: str) -> str:
-    return name.replace("_", " ")
-
-
 @dataclass(frozen=True, eq=False)
 class Subject:
     query: Query

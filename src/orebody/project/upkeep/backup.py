@@ -32,7 +32,7 @@ def backup(home: Path, catalog: Catalog, destination: Path) -> Result:
         findings=[
             f"Copied and verified {counted(len(numbers), 'snapshot')} in {megabytes(size)}. The "
             f"latest is snapshot {numbers[-1]}.",
-            "The copy opens as a project. The sources are not in it.",
+            "The copy opens as a project. The sources and the accounts are not in it.",
         ],
         metrics={"snapshot": numbers[-1], "snapshots": len(numbers), "bytes": size},
         tables={"snapshots": pl.DataFrame({"snapshot": numbers})},

@@ -44,6 +44,8 @@ class Run(BaseModel):
     data: dict[str, str] = Field({}, description="The `cube` or the `file` that it read.")
     options: dict[str, Any] = {}
     snapshot: int | None = None
+    owner: str = Field("", description="The account that started it.")
+    row_filter: tuple[str, ...] = ()
     started: datetime
     status: Literal["running", "done", "failed", "stopped"] = "running"
     steps: list[Step] = []

@@ -14,7 +14,7 @@ from orebody.core.files import replacing, write_bytes
 from orebody.core.yaml_file import YamlFile, styled, to_text
 from orebody.prepare.cleaning.recipe import Recipe
 from orebody.project.file import ProjectFile, json_schema
-from orebody.project.layout import FILE_NAME, JSON_SCHEMA, ignore_warehouse
+from orebody.project.layout import ACCOUNTS, FILE_NAME, JSON_SCHEMA, ignore_warehouse
 from orebody.table.sources import as_path, is_server
 from orebody.warehouse.definition import Source
 from orebody.warehouse.extract.parts import VARIABLE, expanded
@@ -97,7 +97,7 @@ class Settings:
                     for step in recipe.steps
                     if hasattr(step, "path")
                 )
-        return Fence(self.home, frozenset(gates))
+        return Fence(self.home, frozenset(gates), barred=(self.home / ACCOUNTS).resolve())
 
 
 def _resolved(base: Path, place: str) -> str:

@@ -11,6 +11,7 @@ from orebody.core.names import resolve, unused
 from orebody.core.words import listing, quoted
 from orebody.core.yaml_file import styled
 from orebody.project.file import definition_text
+from orebody.project.layout import UPLOADS
 from orebody.project.proposal.gather import gather
 from orebody.project.proposal.stars import propose_stars
 from orebody.project.workbench.settings import SOURCES, Settings
@@ -28,7 +29,6 @@ from orebody.table.table import Table
 from orebody.warehouse.definition import Calendar, Source
 from orebody.warehouse.extract.parts import expanded, read_options
 
-UPLOADS = "data"
 PREVIEW_ROWS = 200_000  # kinds are still decided from every row
 
 _UNSAFE_NAME = re.compile(

@@ -14,8 +14,9 @@ export async function request(method, path, body) {
   } catch {
     throw new Error("The workbench does not answer. If it was stopped, start it and open its new link.");
   }
-  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? response.statusText);
-  return response;
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(refusal.error ?? response.statusText), { status: response.status, canSignIn: refusal.can_sign_in });
 }
 
 const json = (method) => async (path, body) => {

@@ -1,20 +1,34 @@
 // The frame: navigation, the theme, and showing the page that the address names.
 
+import { can, signIn } from "./account.js";
 import { get } from "./api.js";
 import { redrawCharts } from "./charts.js";
 import { button, empty, fill, h, link, loading, problem } from "./dom.js";
 import { address, current, go, refresh } from "./routes.js";
 
 const SECTIONS = {
-  explore: "Explore", analyze: "Analyze", runs: "Runs", models: "Models",
-  data: "Data", catalog: "Catalog", sql: "SQL", reference: "API",
+  dashboard: "Dashboards", explore: "Explore", analyze: "Analyze", runs: "Runs", models: "Models",
+  data: "Data", catalog: "Catalog", sql: "SQL", people: "People", reference: "API", account: "Account",
 };
 const INNER = { run: "runs", compare: "runs", model: "models", source: "data" };
-const NEED_A_BUILD = ["explore", "catalog", "sql"];
+const NEED_A_BUILD = ["dashboard", "explore", "catalog", "sql"];
+const ROLES = { analyze: "analyst", runs: "analyst", models: "analyst", catalog: "analyst", sql: "analyst", data: "admin", people: "admin" };
+const NEED_ALL_ROWS = ["catalog", "sql"];
 
 const main = document.getElementById("page");
 let leaving = new AbortController();
 let shown = null;
+
+/** Shows the sections that are open to the account, and returns them. */
+function frame(project, section) {
+  const isOpen = (name) => project && can(project, ROLES[name] ?? "viewer", { allRows: NEED_ALL_ROWS.includes(name) });
+  const open = Object.keys(SECTIONS).filter((name) => isOpen(name) && name !== "account");
+  const own = project?.account.name;
+  fill(document.getElementById("nav"), open.map((name) => h("a", { href: address(name), "aria-current": name === section ? "page" : null }, SECTIONS[name])));
+  fill(document.getElementById("project"), project?.name);
+  fill(document.getElementById("account"), own).hidden = !own;
+  return own ? [...open, "account"] : open;
+}
 
 async function show(event) {
   leaving.abort();
@@ -25,8 +39,6 @@ async function show(event) {
   const focused = document.activeElement?.dataset.keepsFocus;
   // A refresh may come late, when someone is already typing in a dialog.
   if (event?.newURL) for (const each of document.querySelectorAll("dialog, .menu")) each.remove();
-  fill(document.getElementById("nav"), Object.entries(SECTIONS).map(([name, label]) =>
-    h("a", { href: address(name), "aria-current": name === section ? "page" : null }, label)));
   if (isSamePage) main.setAttribute("aria-busy", "true");
   else fill(main, loading());
 
@@ -34,14 +46,14 @@ async function show(event) {
   try {
     const project = await get("/project");
     if (signal.aborted) return;
-    if (!Object.hasOwn(SECTIONS, section)) return go(project.snapshot ? "explore" : "data", {}, { replace: true });
-    document.getElementById("project").textContent = project.name;
+    if (!frame(project, section).includes(section)) return go(project.snapshot || !can(project, "admin") ? "dashboard" : "data", {}, { replace: true });
     document.title = `${SECTIONS[section]} · ${project.name} · Orebody`;
     content = NEED_A_BUILD.includes(page) && !project.snapshot
-      ? empty("Nothing is built yet", "Add a file and build it, and it can be explored here.", link("Go to Data", address("data"), "button.primary"))
+      ? empty("Nothing is built yet", "Add a file and build it, and it can be explored here.", can(project, "admin") && link("Go to Data", address("data"), "button.primary"))
       : await (await import(`./pages/${page}.js`)).default({ params, project, signal });
   } catch (error) {
-    content = h(".stack", {}, problem(error), h(".row", {}, button("Try again", refresh)));
+    if (error.canSignIn && !signal.aborted) frame(null);
+    content = error.canSignIn ? signIn() : h(".stack", {}, problem(error), h(".row", {}, button("Try again", refresh)));
   }
   if (signal.aborted || !content) return;
   fill(main, content).removeAttribute("aria-busy");
@@ -68,6 +80,9 @@ themeButton.addEventListener("click", () => {
   applyTheme();
 });
 prefersDark.addEventListener("change", applyTheme);
+// Paper is white.
+addEventListener("beforeprint", () => document.documentElement.dataset.theme === "dark" && redrawCharts((document.documentElement.dataset.theme = "light")));
+addEventListener("afterprint", applyTheme);
 document.getElementById("skip").addEventListener("click", () => main.focus());
 // A file dropped beside its target would replace the page.
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());

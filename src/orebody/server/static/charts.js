@@ -28,6 +28,10 @@ async function draw(figure) {
     const options = { actions: false, ast: true, renderer: "svg", tooltip: { theme } };
     own.embedded?.finalize();
     own.embedded = await window.vegaEmbed(figure, spec, options);
+    for (const mark of own.isPicked ? figure.querySelectorAll(".role-mark:not(.mark-line, .mark-area) > *") : []) {
+      const pick = mark.__data__?.datum?.pick;
+      mark.classList.toggle("faded", pick !== undefined && mark.getAttribute("opacity") !== "0" && !(pick && own.isPicked(...pick.split("\n"))));
+    }
     own.embedded.view.addEventListener("click", (_, item) => {
       // A line or an area stands for all its points, though it bears only the first one's datum.
       if (item?.datum?.pick && !["line", "area"].includes(item.mark.marktype)) own.onpick?.(...item.datum.pick.split("\n"));
@@ -37,8 +41,8 @@ async function draw(figure) {
   }
 }
 
-/** `onpick` gets the members of a mark that is clicked. */
-export function chart(spec, onpick) {
+/** `onpick` gets the members of a mark that is clicked. Marks that fail `isPicked` fade. */
+export function chart(spec, onpick, isPicked) {
   for (const [old, own] of drawn) {
     if (!old.isConnected && own.embedded) {
       own.embedded.finalize();
@@ -46,8 +50,8 @@ export function chart(spec, onpick) {
     }
   }
   const figure = h(`figure.chart.${onpick ? "clickable" : ""}`, {}, loading("Drawing…"));
-  drawn.set(figure, { spec, onpick });
-  draw(figure);
+  drawn.set(figure, { spec, onpick, isPicked });
+  figure.drawing = draw(figure);
   return figure;
 }
 

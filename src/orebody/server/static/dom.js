@@ -22,6 +22,7 @@ export function fill(element, ...children) {
 
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const spoken = (name) => capitalized(name.replaceAll("_", " "));
+export const lines = (textarea) => textarea.value.split("\n").map((line) => line.trim()).filter(Boolean);
 export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, text);
 export const problem = (error) => h("p.problem", { role: "alert" }, error.message ?? error);
 export const card = (...children) => h("section.card.stack", {}, children);

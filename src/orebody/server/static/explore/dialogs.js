@@ -4,7 +4,7 @@ import { at, get, post } from "../api.js";
 import { ask, check, field, fill, h, loading, problem, select } from "../dom.js";
 import { State } from "./state.js";
 
-const RELATIVE = ["this month", "last month", "this quarter", "last quarter", "year to date", "last year", "last 12 months"];
+export const RELATIVE = ["last 7 days", "last 30 days", "this month", "last month", "this quarter", "last quarter", "this year", "year to date", "last year", "last 12 months"];
 
 /** A searchable list of a level's members, which adds to and takes from `chosen`. */
 function memberList(state, level, chosen) {

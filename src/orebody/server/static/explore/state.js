@@ -2,7 +2,7 @@
 
 import { go } from "../routes.js";
 
-const OF_THE_PAGE = ["view", "chart", "bands", "click", "toggled"];
+const OF_THE_PAGE = ["view", "chart", "bands", "click", "toggled", "onto", "tile"];
 const FILTER = /^(is|not|under|max|over|min|has)\d*\.(.*)$/s;
 const SIGNS = { is: "is", not: "is not", under: "<", max: "≤", over: ">", min: "≥", has: "contains" };
 
@@ -68,14 +68,18 @@ export class State {
     return params;
   }
 
+  show(params) {
+    go("explore", params);
+  }
+
   change(changes) {
-    go("explore", this.changed(changes));
+    this.show(this.changed(changes));
   }
 
   /** Another question, shown in the same way. */
   ask(query) {
     const kept = [...this.params].filter(([name]) => OF_THE_PAGE.includes(name) && name !== "toggled");
-    go("explore", [...new URLSearchParams(query), ...kept]);
+    this.show([...new URLSearchParams(query), ...kept]);
   }
 
   swap() {
@@ -116,14 +120,16 @@ export class State {
 
   filter(level, conditions) {
     const others = [...this.params].filter(([key]) => FILTER.exec(key)?.[2] !== level);
-    go("explore", [...others, ...conditions.map(([operator, value]) => [`${operator}.${level}`, value])]);
+    this.show([...others, ...conditions.map(([operator, value]) => [`${operator}.${level}`, value])]);
   }
 }
 
-export function filterText(level, conditions) {
+export const filterText = (level, conditions) => `${level} ${conditionsText(conditions)}`;
+
+export function conditionsText(conditions) {
   const parts = [...Map.groupBy(conditions, ([operator]) => operator)].map(([operator, own]) => {
     const values = own.map(([, value]) => value || "(blank)");
     return `${SIGNS[operator]} ${values.length > 3 ? `one of ${values.length}` : values.join(", ")}`;
   });
-  return `${level} ${parts.join(" and ")}`;
+  return parts.join(" and ");
 }

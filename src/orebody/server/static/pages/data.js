@@ -66,7 +66,7 @@ function modelCard(project, signal) {
     if (editor.value !== before) await put("/project/file", { text: editor.value, before });
     before = editor.value;
     const run = await finish(await post("/builds"), state, signal);
-    if (run) fill(state, h("h3", {}, run.title), bullets(run.findings), bullets(run.notes, "notes"), h(".row", {}, link("Explore it", address("explore"), "button.primary")));
+    if (run) fill(state, h("h3", {}, run.title), bullets(run.findings), bullets(run.notes, "notes"), h(".row", {}, link("See its dashboard", address("dashboard"), "button.primary"), link("Explore it", address("explore"), "button")));
   }
 
   advice.textContent = "A build loads what has changed, as one snapshot.";

@@ -1,8 +1,10 @@
 // Explore: lay out a cube, and go into it.
 
+import { can } from "../account.js";
 import { download, get, post } from "../api.js";
 import { chart } from "../charts.js";
-import { ask, button, capitalized, check, dialog, field, h, menu, problem, select, toast } from "../dom.js";
+import { askToAdd, saveOver } from "../dashboard/adding.js";
+import { ask, button, capitalized, check, dialog, empty, field, h, menu, problem, select, toast } from "../dom.js";
 import { fieldList } from "../explore/fields.js";
 import { grid } from "../explore/grid.js";
 import { shelves } from "../explore/shelves.js";
@@ -13,10 +15,12 @@ import { go } from "../routes.js";
 
 const TYPE_NAMES = { percent: "100% bar", stacked: "Stacked bar", "two-axis": "Two-axis line", heatmap: "Heat map" };
 
-export default async function explore({ params, signal }) {
+export default async function explore({ params, project, signal }) {
   const cubes = await get("/cubes");
   const cube = cubes.find(({ name }) => name === params.get("cube"));
-  if (!cube) return go("explore", firstQuestion(cubes[0]), { replace: true });
+  if (!cubes.length) return empty("Nothing to explore", "There is no cube that you may see.");
+  const onto = params.has("onto") ? [["onto", params.get("onto")]] : [];
+  if (!cube || params.size === 1 + onto.length && onto.length) return go("explore", [...firstQuestion(cube ?? cubes[0]), ...onto], { replace: true });
   const state = new State(params, cube);
   const asking = () => ({ ...state.request(), width: chartWidth() });
   const reply = await post("/explore", asking()).catch((error) => ({ error }));
@@ -65,7 +69,8 @@ export default async function explore({ params, signal }) {
       {},
       h("span.soft.small", {}, "A click"),
       h(".choice", {}, toggle("Drills down", "click", null), toggle("Shows facts", "click", "facts")),
-      state.hasAdditions && cube.is_cube && button("Save to the model", saveToModel),
+      state.hasAdditions && cube.is_cube && can(project, "admin") && button("Save to the model", saveToModel),
+      can(project, "analyst") && !reply.error && tileButton(state, reply),
       button("Export", (anchor) => menu(anchor, exports)),
     ),
   );
@@ -87,6 +92,14 @@ export default async function explore({ params, signal }) {
       reply.command && codeFor(reply),
     ),
   );
+}
+
+function tileButton(state, reply) {
+  const tile = { type: state.isChart ? reply.type : "table", query: state.query, bands: state.get("bands") };
+  if (state.get("tile")) return button("Save the tile", () => saveOver(state.get("onto"), state.get("tile"), tile), "primary");
+  const isOneNumber = !state.get("rows") && !state.get("columns");
+  const choices = [isOneNumber && ["A KPI", { type: "kpi", query: state.query }], [state.isChart ? "The chart" : "The table", tile]].filter(Boolean);
+  return button("Add to a dashboard", () => askToAdd(choices, state.cube.name, state.get("onto")), state.get("onto") ? "primary" : "");
 }
 
 function chartWidth() {

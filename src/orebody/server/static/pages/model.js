@@ -1,5 +1,6 @@
 // One model: a what-if form, scoring many rows, and its exports.
 
+import { can } from "../account.js";
 import { at, download, get, post, request } from "../api.js";
 import { button, card, check, dialog, field, fill, form, h, heading, link, menu, problem, select } from "../dom.js";
 import { dataOf, dataPicker, upload } from "../inputs.js";
@@ -73,7 +74,7 @@ function batch(id, picker, project) {
     go("run", { id: (await post("/runs", { analysis, ...data, options: { model: id, ...options() } })).id });
   };
   const scoring = form(
-    [h(".fields", {}, field("Rows of the project", picker), field("Or a new file", file)), explain],
+    [h(".fields", {}, field("Rows of the project", picker), can(project, "admin") && field("Or a new file", file)), explain],
     "Score them",
     start("predict", () => (explain.control.checked ? { explain: true } : {})),
   );

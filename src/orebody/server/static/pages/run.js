@@ -1,6 +1,7 @@
 // One run: its progress, and then its result.
 
 import { at, download, get, post, remove } from "../api.js";
+import { askToAdd } from "../dashboard/adding.js";
 import { button, card, h, heading, link, menu, problem, spoken } from "../dom.js";
 import { follow } from "../progress.js";
 import { codeFor, resultCards } from "../result.js";
@@ -19,10 +20,16 @@ export default async function page({ params, signal }) {
   }
   const [view, code] = await Promise.all([run.status === "done" && get(at`/runs/${run.id}/view`), get(at`/runs/${run.id}/code`)]);
   const body = view ? resultCards(view) : problem(run.error ?? "It was stopped before it ended.");
-  return h(".stack", {}, heading(title, actionsOf(run)), h("p.soft.small", {}, about(run)), body, codeFor(code));
+  return h(".stack", {}, heading(title, actionsOf(run, view)), h("p.soft.small", {}, about(run)), body, codeFor(code));
 }
 
-function actionsOf(run) {
+function addAsTile(run, view) {
+  const { as_of: _, ...options } = run.options;
+  const parts = new Map([["findings", "The findings"], ...view.sections.map(({ name }) => [name, spoken(name)])]);
+  return askToAdd([...parts].map(([show, label]) => [label, { type: "analysis", analysis: run.analysis, ...run.data, options, show }]), run.data.cube);
+}
+
+function actionsOf(run, view) {
   const again = async () => {
     const started = await (run.analysis === "build" ? post("/builds") : post("/runs", { analysis: run.analysis, ...run.data, options: run.options }));
     go("run", { id: started.id });
@@ -36,6 +43,7 @@ function actionsOf(run) {
   return [
     run.has_model && link("Use the model", address("model", { id: run.id }), "button.primary"),
     run.tables.length > 0 && button("Download", (anchor) => menu(anchor, ["For Excel", ...tables("xlsx"), "As CSV", ...tables("csv")])),
+    view && run.analysis !== "build" && button("Add to a dashboard", () => addAsTile(run, view)),
     !WITHOUT_A_FORM.includes(run.analysis) && link("Change options", address("analyze", { name: run.analysis, from: run.id }), "button"),
     button("Run again", again),
     button("Delete", discard, "quiet"),

@@ -12,7 +12,7 @@ export const shown = (value) => (value && typeof value === "object" && !Array.is
 
 export function about(run) {
   const read = nameOf(run.data) && `on ${nameOf(run.data)}${run.snapshot ? `, snapshot ${run.snapshot}` : ""}`;
-  return [`${run.analysis} ${read}`, when(run), run.seconds !== null && `${run.seconds.toFixed(1)} s`].filter(Boolean).join(" · ");
+  return [`${run.analysis} ${read}`, run.owner && `by ${run.owner}`, when(run), run.seconds !== null && `${run.seconds.toFixed(1)} s`].filter(Boolean).join(" · ");
 }
 
 export default async function runs({ signal }) {

@@ -1,0 +1,1 @@
+"""Who may use a shared workbench, and what each may see."""

@@ -1,0 +1,1 @@
+"""Dashboards: their files, their tiles, and the pages that show them."""
