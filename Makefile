@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint soak soak-cube soak-trees bench docs pictures constraints clean
+.PHONY: demo test lint soak soak-cube soak-trees bench bench-viewers docs pictures constraints clean
 
 demo: .venv/.base
 	$(BIN)/orebody demo $(ARGS)
@@ -28,6 +28,9 @@ soak-trees: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-viewers: .venv/.bench
+	$(BIN)/python -m benchmarks.viewers $(ARGS)
 
 docs: .venv/.base
 	$(BIN)/python -m docs.make_reference > docs/reference.md

@@ -11,7 +11,7 @@ from orebody.core.files import replacing
 from orebody.core.names import distinct_names, find, resolve, words_of
 from orebody.core.pool import run_each
 from orebody.core.progress import Job, step
-from orebody.core.words import PERCENT, Format, listing
+from orebody.core.words import PERCENT, Format, exact, listing
 
 
 @pytest.mark.parametrize(
@@ -151,3 +151,7 @@ os.wait()
 def test_importing_the_package_loads_no_heavy_library(tmp_path):
     code = "import sys, orebody.cli.main; print(*{'polars', 'numba', 'duckdb'} & set(sys.modules))"
     assert run_python(code, tmp_path) == []
+
+
+def test_a_zero_has_no_sign():
+    assert [exact(round(-0.04, 1)), exact(-0.5)] == ["0", "-0.5"]

@@ -11,10 +11,12 @@ from playwright.sync_api import sync_playwright
 from orebody.server.serving import Workbench
 from tests.support import program
 
+PASSWORD = "only for these tests"
+
 
 class Api(httpx.Client):
-    def __init__(self, workbench, folder):
-        headers = {"authorization": f"Bearer {workbench.token}"}
+    def __init__(self, workbench, folder, token=None):
+        headers = {"authorization": f"Bearer {token}"} if token else {}
         super().__init__(
             base_url=f"{workbench.address}/api", headers=headers, timeout=120, trust_env=False
         )
@@ -45,12 +47,12 @@ class Api(httpx.Client):
 @pytest.fixture(scope="session")
 def serving():
     @contextmanager
-    def serving(folder):
-        workbench = Workbench(folder, port=0)
+    def serving(folder, **settings):
+        workbench = Workbench(folder, port=0, **settings)
         thread = threading.Thread(target=workbench.run)
         thread.start()
         try:
-            with Api(workbench, folder) as api:
+            with Api(workbench, folder, workbench.token) as api:
                 yield api
         finally:
             workbench.stop()
@@ -100,7 +102,7 @@ def visit(chromium):
         page.refusals, own = 0, (api.workbench.address, "blob:", "data:")
 
         def on_console(message):
-            if "status of 400" in message.text and page.refusals:
+            if "status of 4" in message.text and page.refusals:
                 page.refusals -= 1
             elif message.type == "error":
                 faults.append(message.text)

@@ -114,7 +114,7 @@ def test_every_analysis_runs_from_its_form(empty, visit, name):
 
 
 def test_laying_out_by_drag_and_click_with_back_and_links(demo, visit):
-    page = visit(demo)
+    page = visit(demo, "explore")
     expect(shelf(page, "Rows")).to_contain_text("country")
     countries = labels(page).all_inner_texts()
     page.locator(".items").get_by_role("button", name="channel", exact=True).drag_to(

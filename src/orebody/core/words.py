@@ -79,7 +79,8 @@ STRENGTH = Format(places=3)  # for measures that run from -1 to 1
 
 def exact(value: Number, grouped: bool = True) -> str:
     """A number with all its digits and no needless ones: `1,850`, `0.125`."""
-    return format(value, "," if grouped else "").removesuffix(".0").replace("inf", "∞")
+    text = format(value, "," if grouped else "").removesuffix(".0").replace("inf", "∞")
+    return text if value else text.removeprefix("-")  # rounding can leave -0
 
 
 def p_text(p_value: float) -> str:

@@ -85,7 +85,7 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 headers.setdefault(
-                    "cache-control", "no-store" if path.startswith("/api") else "no-cache"
+                    "cache-control", "no-store" if path.startswith("/api/") else "no-cache"
                 )
             await send(message)
 
@@ -119,14 +119,14 @@ class Guard:
             request.state.account = account
             return None
         can_sign_in = door.token is None or bool(accounts.all())
-        if can_sign_in and (path == LOGIN or not path.startswith("/api")):
+        if can_sign_in and (path == LOGIN or not path.startswith("/api/")):
             return None  # the pages themselves hold no data
         message = (
             "Sign in, or send an API token that has not expired."
             if can_sign_in
             else "Open the link that orebody printed when it started. It holds the secret token."
         )
-        if path.startswith("/api"):
+        if path.startswith("/api/"):
             refusal = {"error": message, "can_sign_in": can_sign_in}
             return JSONResponse(refusal, 401, {"www-authenticate": "Bearer"})
         return PlainTextResponse(message, 401)

@@ -58,7 +58,8 @@ class Selection:
         kept = (each for each in written if not any(map(self.level(each.name).is_of, given)))
         found = (*kept, *self.choices.where)
         if (name := self.settings.for_each) and not self._members_of(name, found):
-            cells = answer(self.home.star, self.home.rows(name).top(1, others=False).question)
+            by_size = self.home.measure(ROW_COUNT).rows(name).top(1, others=False)
+            cells = answer(self.home.star, by_size.question)
             largest = cells.values[cells.plan.rows[-1].name].head(1).to_list()
             found += tuple(parse_conditions({name: largest}) if largest else ())
         if found:  # a mistake here is told once, not by every tile
