@@ -101,6 +101,11 @@ def test_a_kpi_its_past_and_its_target(shop, period, days, earlier, months):
     assert gauge.value == amount(*days, land="FR")
     assert gauge.before == (earlier and amount(*earlier, land="FR"))
     assert gauge.target == pytest.approx(2 * 390 * months)
+    query = shop.cube("sales").today(LAST).where(["land=FR", *filter(None, [period])])
+    for level in ("city", "week"):
+        table = query.pivot(measure="to_date:goals.target", rows=level, totals=True).tables["cells"]
+        *parts, total = table["to_date:goals.target"]
+        assert sum(parts) == pytest.approx(total) == gauge.target
 
 
 def test_a_cube_that_cannot_be_cut_that_way_gives_no_target(shop):
@@ -114,6 +119,8 @@ def test_a_fixed_total_is_a_target_only_for_the_rows_that_it_was_set_for(shop):
     assert kpi(shop, **written).status == "good"
     for other in ("land=UK", "year=2023"):
         assert kpi(shop, chosen=other, **written).target is None
+        for formula in ("amount / 1000", "0 - amount"):
+            assert kpi(shop, "k", other, formula={"k": formula}, **written).target is None
     assert kpi(shop, "margin", chosen="land=UK", target="45%").target == 0.45
 
 
@@ -317,6 +324,25 @@ def test_real_files_get_one_with_no_failed_tile(reference, tmp_path, name):
     project.build()
     result = project.dashboard(project.tables()[0])
     assert (result.notes, result.metrics["tiles"] >= 6) == ([], True)
+
+
+def test_a_table_of_outcomes_is_shown_by_what_moves_their_rate(reference, tmp_path):
+    (project := ob.Project(tmp_path)).init(reference / "business/telco-churn.csv")
+    project.build()
+    kpis = project.dashboard("telco_churn", out=tmp_path / "d.html").tables["kpis"]
+    assert kpis.row(0)[:2] == ("Churn rate", pytest.approx(1869 / 7043))
+    assert "Churn rate by Contract" in (tmp_path / "d.html").read_text()
+
+
+def test_the_command_tells_kpis_apart_and_names_a_mistyped_member(shop):
+    view(
+        shop,
+        *({"type": "kpi", "measure": "amount", "where": f"land={land}"} for land in ("UK", "FR")),
+        {"type": "table", "rows": "city"},
+    )
+    labels = [each.label for each in shop.dashboard("d").figures]
+    assert labels == ["Amount, land=UK", "Amount, land=FR"]
+    assert "Did you mean 'York'?" in " ".join(shop.dashboard("d", where="city=Yorck").notes)
 
 
 def test_the_demo_and_the_manual(tmp_path):

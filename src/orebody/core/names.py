@@ -45,6 +45,8 @@ def resolve(name: str, choices: Collection[str], what: str, place: str) -> str:
 def suggest(name: str, choices: Collection[str]) -> str:
     """A sentence that offers the nearest choice, or else lists the first few."""
     folded = {fold(choice): choice for choice in choices}
+    if plural := folded.get(fold(name) + "s"):
+        return f"Did you mean {quoted(plural)}?"
     if near := difflib.get_close_matches(fold(name), folded, n=1, cutoff=0.7):
         return f"Did you mean {quoted(folded[near[0]])}?"
     return f"It has {listing(map(quoted, choices), most=12)}." if choices else ""

@@ -1,6 +1,7 @@
 """A YAML file that people edit, whose mistakes are reported with their line."""
 
 import io
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ from orebody.core.fence import require_inside
 from orebody.core.names import suggest
 from orebody.core.words import quoted
 
+_COMMAS = " Write numbers without commas."
+
 
 class YamlFile:
     def __init__(self, path: Path, text: str | None = None) -> None:
@@ -26,7 +29,8 @@ class YamlFile:
             self.content: Any = YAML().load(path if text is None else text)
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
-            raise InputError(f"{path}, line {mark.line + 1}: {error.problem}.") from None
+            hint = _COMMAS if re.match(r'found duplicate key "\d', error.problem or "") else ""
+            raise InputError(f"{path}, line {mark.line + 1}: {error.problem}.{hint}") from None
         except (YAMLError, RecursionError, OSError, ValueError) as error:
             raise InputError(
                 f"Cannot read {path}: {getattr(error, 'strerror', None) or error}"
@@ -61,9 +65,9 @@ def explained(problem: Any, known: Collection[str], *above: str | int) -> Settin
     if problem["type"] == "extra_forbidden":
         message = f"There is no setting {quoted(names[-1])} here. {suggest(names[-1], known)}"
     elif problem["type"] == "missing":
-        message = (
-            f"{quoted(names[-2]) if len(names) > 1 else 'The file'} needs {quoted(names[-1])}."
-        )
+        owner = quoted(names[-2]) if len(names) > 1 else "The file"
+        owner = f"This entry of {owner}" if len(keys) > 1 and isinstance(keys[-2], int) else owner
+        message = f"{owner} needs {quoted(names[-1])}."
     else:
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         message = f"In {quoted(names[-1])}: {reason.split(' or instance of')[0]}."

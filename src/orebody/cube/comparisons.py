@@ -31,6 +31,9 @@ def compare(scope: "Scope", term: Comparison) -> pl.DataFrame:
         found = _standing(scope, term)
     elif term.kind == "moving":
         found = _moving(scope, term)
+    elif term.kind == "to_date":
+        moves, star = (*scope.moves, Move(term.kind)), scope.dated_by or scope.plan.star
+        found = replace(scope, moves=moves, dated_by=star).values({VALUE: term.inner})
     elif term.kind in ("running", "ytd", "fiscal_ytd"):
         moved = _moved(scope, term, Move(term.kind))
         found = moved.values({VALUE: term.inner})

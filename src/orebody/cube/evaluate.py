@@ -15,7 +15,7 @@ from orebody.cube import comparisons
 from orebody.cube.across import conformed, cuts_periods, is_too_fine
 from orebody.cube.aggregates.arrays import Arrays
 from orebody.cube.aggregates.matching import Choice, choose
-from orebody.cube.periods import Move, Periods
+from orebody.cube.periods import Move, Periods, shared_out
 from orebody.cube.plan import Grouping, Plan
 from orebody.cube.sql import (
     GROUPING,
@@ -268,15 +268,25 @@ class Scope:
         periods = self.periods(grouping)
         windows = periods.windows(self.moves) if periods else None
         day = windows and windows.frame.height and conformed(windows.day, self.plan.star, star)
-        return replace(windows, day=day) if windows and day else None
+        if not (periods and windows and day):
+            return None
+        windows = replace(windows, day=day)
+        if self._shares_out(day, star) and star.date_grain and (theirs := star.extent(day)):
+            since = max(periods.extent.first, theirs.first)
+            return shared_out(windows, star.date_grain, since, theirs.end)
+        return windows
+
+    def _shares_out(self, level: Field, star: Star) -> bool:
+        return level.is_of(star.main_date) and Move("to_date") in self.moves
 
     def _conformed(
         self, star: Star, titles: str, filters: list[Filter]
     ) -> tuple[dict[int, Field], list[Filter] | None]:
-        """A cube's value is never spread or repeated over a level that it lacks."""
+        """A cube's value is never repeated over a level that it lacks, nor spread unasked."""
         levels, theirs = {}, []
         for at, level in enumerate(self.plan.levels):
-            if (other := conformed(level, self.plan.star, star)) and not is_too_fine(other, star):
+            other = conformed(level, self.plan.star, star)
+            if other and (self._shares_out(other, star) or not is_too_fine(other, star)):
                 levels[at] = other
             else:
                 self.run.notes.append(
@@ -284,7 +294,9 @@ class Scope:
                 )
         for level, condition in self.plan.filters:
             other = conformed(level, self.plan.star, star)
-            if not other or cuts_periods((other, condition), star):
+            if not other or (
+                cuts_periods((other, condition), star) and not self._shares_out(other, star)
+            ):
                 self.run.notes.append(
                     f"{star.name} cannot be cut down to {condition}, so {titles} is blank."
                 )

@@ -38,6 +38,7 @@ COMPARISONS = {
     "running": "running {}",
     "ytd": "{} year to date",
     "fiscal_ytd": "{} fiscal year to date",
+    "to_date": "{} to date",
     "moving": "{}, moving average",
     "previous": "previous {}",
     "change": "change in {}",
@@ -155,6 +156,8 @@ class Measures:
             raise InputError("fiscal_ytd needs fiscal_year_starts in the project's calendar.")
         if kind == "pareto" and not inner.additive:
             raise InputError(f"{quoted(inner.name)} does not add up, so it has no Pareto classes.")
+        if kind == "to_date" and not inner.additive:
+            raise InputError(f"{quoted(inner.name)} does not add up, so it has no share of a day.")
         keeps_zero = kind in ("running", "ytd", "fiscal_ytd") and inner.counts_from_zero
         return Comparison(
             name=name,
@@ -234,8 +237,12 @@ def _with_prefixes_quoted(text: str) -> str:
 
 
 def _adds_from_zero(node: sql.Node, parts: Mapping[str, Term]) -> bool:
-    """Whether it is made of sums and counts alone, each perhaps times a number."""
+    """Whether it is made of sums and counts alone, each perhaps times or over a number."""
     node = node.unnest()
+    if node.is_number:
+        return not node.to_py()
+    if isinstance(node, exp.Div):
+        return not node.right.find(exp.Column) and _adds_from_zero(node.left, parts)
     if isinstance(node, exp.Column):
         return parts[node.name].additive
     if isinstance(node, exp.Mul):

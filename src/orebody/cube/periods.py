@@ -16,7 +16,7 @@ import polars as pl
 
 from orebody.core.errors import InputError, LimitError
 from orebody.core.words import quoted
-from orebody.cube.sql import END, OFFSET, START, Windows, key_name
+from orebody.cube.sql import END, OFFSET, SHARE, START, Windows, key_name
 from orebody.cube.star import Extent
 from orebody.table import sql
 from orebody.table.calendar import MONTHS_IN, Grain, first_day, months_after, periods_after
@@ -43,7 +43,9 @@ _DAYS = "days"
 
 @dataclass(frozen=True)
 class Move:
-    kind: str  # "previous", "last_year", "ytd", "fiscal_ytd", "running", "moving" or "own"
+    kind: (
+        str  # "previous", "last_year", "ytd", "fiscal_ytd", "running", "moving", "own" or "to_date"
+    )
     periods: int = 1
 
 
@@ -184,7 +186,7 @@ class Periods:
     def _moved(self, cell: _Cell, move: Move) -> Iterator[_Cell]:
         start, end = cell.spans[0][0], cell.spans[-1][1]
         shift, grain = self.column.fiscal_shift or 0, self.grain
-        if move.kind == "own":
+        if move.kind in ("own", "to_date"):
             yield cell
         elif move.kind in ("ytd", "fiscal_ytd"):
             is_fiscal = move.kind != "ytd" or any(
@@ -250,6 +252,20 @@ class Periods:
             months = (last.year - first.year) * 12 + last.month - first.month
             return grain, months // MONTHS_IN[grain] + 1
         return grain, (last - first).days // (7 if grain == "week" else 1) + 1
+
+
+def shared_out(windows: Windows, grain: Grain, since: date, until: date) -> Windows:
+    """Each window as the whole periods that it touches, with the share of each that it covers."""
+    rows, shift = [], windows.day.fiscal_shift or 0
+    for *keys, start, end in windows.frame.iter_rows():
+        first, end = first_day(max(start, since), grain, shift), min(end, until)
+        while first < end and first.year < date.max.year:
+            after = periods_after(first, grain, 1)
+            days = (min(after, end) - max(first, start)).days
+            rows.append((*keys, first, after, days / (after - first).days))
+            first = after
+    frame = pl.DataFrame(rows, {**windows.frame.schema, SHARE: pl.Float64}, orient="row")
+    return Windows(frame, replace(windows.day, grain="day"))
 
 
 def _finest(grains: Collection[Grain | None]) -> Grain | None:

@@ -16,7 +16,7 @@ from orebody.warehouse.schema import KEY, Aggregate, key_to
 
 # Columns of the rows that a request gives, beside its levels and terms.
 GROUPING, IS_OTHER, OFFSET = "grouping", "is_other", "offset"
-START, END = "start", "end"
+START, END, SHARE = "start", "end", "share"
 WINDOWS, KEPT = "/windows", "/kept"
 _ROWS, _DAY, _MOMENT, _IS_KEPT = "rows", "day", "moment", "is_kept"
 
@@ -157,6 +157,10 @@ def request_query(request: Request, aggregate: Aggregate | None) -> exp.Select:
         outcomes = [sql.named(call.node(), names[text]) for text, call in calls.items()]
         rows = grouped(select(named + outcomes), len(keys))
         calls = {text: call.merging(sql.column(names[text])) for text, call in calls.items()}
+        if request.windows and SHARE in request.windows.frame.columns:
+            calls = {
+                text: Call("sum", call.values * sql.column(SHARE)) for text, call in calls.items()
+            }
     else:
         rows = select(
             named + [sql.named(call.values.copy(), names[text]) for text, call in calls.items()]

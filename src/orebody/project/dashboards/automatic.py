@@ -11,11 +11,15 @@ from orebody.cube.query import Query
 from orebody.cube.terms import Term
 from orebody.project.dashboards.definition import COLUMNS
 from orebody.project.dashboards.selection import latest_day
+from orebody.project.proposal.flat import OUTCOME_WORDS
 from orebody.project.report.subject import ROW_COUNT, Subject
 from orebody.table.calendar import months_after
 
 _TARGET_WORDS = {"target", "budget", "plan", "goal", "quota"}
-_UNWELCOME = {"cost", "costs", "expense", "expenses", "complaints", "errors", "delay", "defects"}
+_UNWELCOME = {
+    "cost", "costs", "expense", "expenses", "complaints", "errors", "delay", "defects",
+    "churn", "churned", "attrition", "fraud",
+}  # fmt: skip
 _MOST_KPIS, _MOST_BARS, _MOST_FILTERS = 4, 4, 4
 _FEW, _MANY, _TOP = 12, 60, 8  # members
 
@@ -30,12 +34,16 @@ def proposed(query: Query) -> dict[str, Any]:
     period, grain = _period(subject)
     sizes = subject.sizes
     wide = [name for name in _varied(subject) if sizes[name] <= _MANY]
+    rate = None if grain else _outcome_rate(subject)
+    wide = _most_telling(subject, rate, wide) if rate else _without_twins(subject, wide)
     fine = sorted(
         (name for name in sizes if sizes[name] > _FEW and _is_in_hierarchy(subject, name)),
         key=sizes.__getitem__,
     )
-    kpis = [_kpi(subject, term) for term in _leading(subject)]
-    bars = [_bar(subject, name) for name in (wide or list(sizes))[:_MOST_BARS]]
+    kpis = [_kpi(subject, term) for term in _leading(subject, rate)]
+    bars = [
+        _bar(subject, rate or subject.main, name) for name in (wide or list(sizes))[:_MOST_BARS]
+    ]
     trend = [_trend(subject, grain, bool(period))] if grain else []
     tables = list(_tables(subject, fine[-1], bool(period))) if fine else []
     rows = (
@@ -81,9 +89,34 @@ def _period(subject: Subject) -> tuple[str | None, str | None]:
     return None, "day" if span <= 120 and not star.date_grain else "month"
 
 
-def _leading(subject: Subject) -> list[Term]:
+def _outcome_rate(subject: Subject) -> Term | None:
+    """Such as `churn_rate`. A table that has one and no dates is about it."""
+    rates = (each for each in subject.measures if words_of(each.name)[-1:] == ["rate"])
+    return next((each for each in rates if OUTCOME_WORDS & set(words_of(each.name))), None)
+
+
+def _most_telling(subject: Subject, rate: Term, levels: list[str]) -> list[str]:
+    """The levels whose members differ most in it come first."""
+    overall, read = subject.overall[rate.name], [each.name for each in rate.reads]
+
+    def spread(level: str) -> float:
+        cells = subject.ask([rate, ROW_COUNT], [level]).values.drop_nulls(rate.name)
+        return sum(rows * (own - overall) ** 2 for *_, own, rows in cells.rows())
+
+    return sorted((name for name in levels if name not in read), key=spread, reverse=True)
+
+
+def _without_twins(subject: Subject, levels: list[str]) -> list[str]:
+    """A customer's country and the country of the bill may be the same, and need one chart."""
+    by_rows: dict[object, str] = {}
+    for name in levels[: 2 * _MOST_BARS]:
+        by_rows.setdefault(tuple(subject.ask([subject.main], [name]).values.rows()), name)
+    return list(by_rows.values())
+
+
+def _leading(subject: Subject, first: Term | None = None) -> list[Term]:
     counts = [each for each in subject.measures if each.counts_from_zero and not each.additive]
-    ranked = [subject.main, subject.profit, subject.margin, *counts[:1], *subject.measures]
+    ranked = [first, subject.main, subject.profit, subject.margin, *counts[:1], *subject.measures]
     return list({each.name: each for each in ranked if each}.values())[:_MOST_KPIS]
 
 
@@ -146,11 +179,11 @@ def _trend(subject: Subject, grain: str, has_past: bool) -> dict[str, Any]:
     }
 
 
-def _bar(subject: Subject, level: str) -> dict[str, Any]:
+def _bar(subject: Subject, term: Term, level: str) -> dict[str, Any]:
     tile = {
         "type": "bar",
-        "title": f"{_titled(subject.main)} by {spoken(level)}",
-        "measure": [subject.main.name],
+        "title": f"{_titled(term)} by {spoken(level)}",
+        "measure": [term.name],
         "rows": [level],
     }
     losses = {"bad": [f"{subject.profit.name}<0"]} if subject.profit else {}

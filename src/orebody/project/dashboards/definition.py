@@ -1,6 +1,7 @@
 """What a dashboard's file says."""
 
 import math
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -15,6 +16,8 @@ from orebody.warehouse.definition import Names
 COLUMNS = 12
 MOST_TILES, MOST_HEIGHT = 60, 16
 
+_MEANT_AS_NUMBER = re.compile(r"\W*\d[\d,. ]*[kKmM]?")
+
 
 def number_in(value: object) -> float | None:
     """`35%` is 0.35. A comma is refused, since 1,500 means two things."""
@@ -28,6 +31,12 @@ def number_in(value: object) -> float | None:
 
 def _number_if_one(value: object) -> object:
     return value if (number := number_in(value)) is None else number
+
+
+def _target(value: object) -> object:
+    if isinstance(value, str) and number_in(value) is None and _MEANT_AS_NUMBER.fullmatch(value):
+        raise ValueError("write a number in plain digits, such as 1500000")
+    return _number_if_one(value)
 
 
 def _lower(value: object) -> object:
@@ -59,7 +68,7 @@ class Measured(Sliced):
 
 class Kpi(Measured):
     measure: str
-    target: Annotated[float | str | None, BeforeValidator(_number_if_one)] = None
+    target: Annotated[float | str | None, BeforeValidator(_target)] = None
     better: Annotated[Literal["higher", "lower"], BeforeValidator(_lower)] = "higher"
     compare: Annotated[Literal["year", "previous", "none"] | None, BeforeValidator(_lower)] = None
     tolerance: Annotated[float, BeforeValidator(_number_if_one), Field(ge=0, le=1)] = 0.05
@@ -96,7 +105,7 @@ class PivotTile(Measured, Tile):
     totals: bool = False
     sort: str | None = None
     ascending: bool = False
-    top: int | None = None
+    top: Annotated[int, Field(ge=1)] | None = None
     others: bool = True
     having: Names = []
     query: str | None = None

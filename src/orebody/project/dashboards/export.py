@@ -73,7 +73,8 @@ def _result(view: View, out: Path | None) -> Result:
         strict=False,
     )
     amiss = dict.fromkeys(each.title for each in gauges if each.status == "bad")
-    shown = {each.title: each for each in reversed(gauges)}
+    shown = {(each.title, each.value): each for each in reversed(gauges)}
+    gaps = (remark for tile in tiles for remark in tile.remarks if remark.startswith("No "))
     return Result(
         view.title,
         subtitle="; ".join(filter(None, [view.period, *view.filters])),
@@ -81,7 +82,7 @@ def _result(view: View, out: Path | None) -> Result:
             *[f"Off target: {listing(amiss)}."] * bool(amiss),
             *(f"{each}." for tile in tiles for each in tile.crossed if each.status != "good"),
         ],
-        notes=failed,
+        notes=[*failed, *gaps],
         metrics={"snapshot": view.cubes.snapshot.id, "tiles": len(tiles), "failed": len(failed)},
         tables={"kpis": kpis},
         figures=[

@@ -39,7 +39,8 @@ class Gauge:
 def gauge_of(kpi: Kpi, slice: Slice) -> Gauge:
     readings = Readings(kpi, slice)
     term, shown_as = readings.term, readings.term.format
-    title, value = kpi.title or spoken(term.title, as_heading=True), readings.values.get(())
+    title = kpi.title or ", ".join([spoken(term.title, as_heading=True), *kpi.where])
+    value = readings.values.get(())
     before, target = readings.before.get(()), readings.targets.get(())
     crossed = crossings(kpi, readings.query, BUDGET)
     if value is None:
@@ -68,7 +69,7 @@ def gauge_of(kpi: Kpi, slice: Slice) -> Gauge:
 
 
 def status_of(kpi: Kpi, value: Number, target: Number | None) -> Status | None:
-    if target is None:
+    if target is None or not (value or target or kpi.better == "lower"):
         return None
     short = (float(target) - float(value)) * (1 if kpi.better == "higher" else -1)
     size = abs(float(target))

@@ -95,22 +95,11 @@ class Readings:
         if others or star is self.query.star or not (term.additive and star.main_date):
             return self.of(target)
         if self.periods:
-            return self._prorated(target, star.date_grain or "day", self.periods)
+            return self.of(f"to_date:{target}")
         return {} if self.query.star.main_date else self.of(target)
 
     def of(self, measure: str) -> Values:
         return _values(self._cells(self.query, measure))
-
-    def _prorated(self, target: str, grain: Grain, periods: Periods) -> Values:
-        """For the days that have had their facts: ten days into a month, a third of its target."""
-        began = first_day(periods.extent.first, grain)
-        spans = [(max(start, began), end) for start, end in periods.spans]
-        found: dict[Member, float] = {}
-        by_period = self._cells(undated(self.query).columns(self._period(grain)), target)
-        for (*member, period), amount in _values(by_period).items():
-            if period is not None and (share := _share_of(_days_of(period), spans)):
-                found[tuple(member)] = found.get(tuple(member), 0) + float(amount) * share
-        return found
 
     def history(self) -> tuple[list[str], list[Number | None]]:
         """The periods of the slice, and some before it if those are few. None is unfinished."""
@@ -156,11 +145,6 @@ def _days_of(period: str) -> Span:
     if bounds := period_bounds(period):
         return bounds
     return (day := date.fromisoformat(period)), day + timedelta(day < date.max)
-
-
-def _share_of(period: Span, spans: Sequence[Span]) -> float:
-    shared = ((min(end, period[1]) - max(start, period[0])).days for start, end in spans)
-    return sum(max(0, days) for days in shared) / max(1, (period[1] - period[0]).days)
 
 
 def _fit(start: date, end: date, grain: Grain) -> bool:

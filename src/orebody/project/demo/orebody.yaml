@@ -41,7 +41,7 @@ cubes:
       average_price: {mean: price, format: currency}
       margin: {formula: profit / revenue, format: percent}
       order_value: {formula: revenue / orders, format: currency}
-      target_reached: {formula: revenue / targets.target, format: percent}
+      target_reached: {formula: "revenue / to_date:targets.target", format: percent}
       web_revenue: {sum: revenue, where: channel=Web, format: currency}
       web_share: {formula: web_revenue / revenue, format: percent}
       average_discount: {mean: discount, format: percent}

@@ -16,6 +16,10 @@ from orebody.warehouse.definition import Cube, Dimension, Measure
 # Column names are the only sign of what a number means. Earlier words make the main measure.
 REVENUE_WORDS = ("revenue", "sales", "turnover", "amount", "total", "spend", "value", "charges")
 PROFIT_WORDS = ("profit", "earnings")
+OUTCOME_WORDS = {
+    "churn", "churned", "exited", "attrition", "cancelled", "canceled", "returned", "default",
+    "fraud", "survived", "approved", "converted", "response", "outcome", "target", "class", "label",
+}  # fmt: skip
 _MONEY_WORDS = (
     *REVENUE_WORDS[:4],
     "spend",
@@ -215,10 +219,25 @@ def _measures(
                 {"formula": f"{_spelled(profit)} / {_spelled(revenue)}", "format": "percent"},
             )
         )
+    definitions += [
+        (f"{stem_of(name)}_rate", {"mean": flag, "format": "percent"})
+        for name in columns
+        if OUTCOME_WORDS & set(words_of(name)[-1:]) and (flag := _as_flag(table.frame[name]))
+    ]
     measures: dict[str, Measure] = {}
     for name, definition in definitions:
         measures[unused(name, measures)] = Measure.model_validate(definition)
     return measures
+
+
+def _as_flag(values: pl.Series) -> str | None:
+    """An expression that is 1 for yes and 0 for no, if those are all that the column holds."""
+    if values.dtype.is_nested() or len(members := values.drop_nulls().unique().to_list()) != 2:
+        return None
+    yes = next((each for each in members if str(each).lower() in ("yes", "true", "1")), None)
+    if yes is None or not {str(each).lower() for each in members} & {"no", "false", "0"}:
+        return None
+    return f"cast({_spelled(values.name)} = {exp.convert(yes).sql()} as integer)"
 
 
 def _style(table: Table, name: str) -> Style | None:

@@ -14,27 +14,13 @@ from orebody.cube.query import Query
 from orebody.mining.trees.tree import tree
 from orebody.models.problem import pose
 from orebody.models.rows import without_blanks
-from orebody.project.proposal.flat import PROFIT_WORDS
+from orebody.project.proposal.flat import OUTCOME_WORDS, PROFIT_WORDS
 from orebody.project.report.breakdowns import bar_chart
 from orebody.project.report.subject import ROW_COUNT, Section, Subject
 from orebody.table.fields import Field
 from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table
 
-_OUTCOME_WORDS = {
-    *("churn", "churned", "exited", "attrition", "cancelled", "canceled", "returned", "default"),
-    *(
-        "fraud",
-        "survived",
-        "approved",
-        "converted",
-        "response",
-        "outcome",
-        "target",
-        "class",
-        "label",
-    ),
-}
 _MOST_ROWS = 200_000
 _MOST_MEMBERS = 20  # a longer list makes an unreadable rule
 _MOST_GRADES = 5  # a number with so few values is a class
@@ -91,7 +77,7 @@ def find_outcome(subject: Subject, asked: str | None, seed: int) -> Outcome | No
 
 def _likely_target(subject: Subject) -> Field | None:
     star = subject.query.star
-    named = [name for name in star.columns if _OUTCOME_WORDS & set(words_of(name)[-1:])]
+    named = [name for name in star.columns if OUTCOME_WORDS & set(words_of(name)[-1:])]
     last = [] if star.cube.date else list(star.columns)[-1:]
     for name in [*named, *last]:
         if subject.ask([f"distinct:{name}"]).values.item() == 2:

@@ -23,7 +23,7 @@ tiles:
     height: 5
   - type: line
     title: Revenue against target
-    measure: [revenue, targets.target]
+    measure: [revenue, "to_date:targets.target"]
     rows: [month]
     height: 5
 
