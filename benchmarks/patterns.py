@@ -1,6 +1,7 @@
-"""Itemsets and rules against the FP-growth of rusket and of pyfim, the fastest miner of each."""
+"""Itemsets, rules and sequences against rusket and pyfim, by the fastest miner of each."""
 
 import os
+import warnings
 from itertools import pairwise
 from pathlib import Path
 
@@ -60,12 +61,38 @@ def rules():
     return Race("order lines to rules, 1M baskets", seconds, "rusket", peer_seconds, 4)
 
 
+def condensed(job, offsets, items, count, keep):
+    lines = order_lines(offsets, items)
+    seconds, found = timed(
+        lambda: ob.itemsets(lines, min_count=count, keep=keep).tables["itemsets"]
+    )
+    lists = [items[start:stop].tolist() for start, stop in pairwise(offsets)] + [[]]
+    peer, theirs = timed(lambda: fim.fpgrowth(lists, keep[0], supp=-count), runs=3, warm=False)
+    assert len(theirs) == found.height
+    return Race(f"{keep} {job}", seconds, "pyfim", peer)
+
+
+def sequences(seed, count):
+    offsets, items = workloads.sequences(100_000, seed=seed)
+    events = order_lines(offsets, items).with_row_index("time")
+    options = {"sequence": "order", "time": "time", "item": "item", "min_count": count}
+    seconds, found = timed(lambda: ob.sequences(events, **options).tables["patterns"])
+    lists = [items[start:stop].tolist() for start, stop in pairwise(offsets)]
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # its class is the same miner behind a regrouping
+        peer, theirs = timed(lambda: rusket.prefixspan(lists, count), runs=3, warm=False)
+    assert (len(theirs), theirs["support"].sum()) == (found.height, found["count"].sum())
+    return Race(f"sequences, count {count}, seed {seed}", seconds, "rusket", peer, 3)
+
+
 def public(folder, name, count):
     lists = ob.read(Path(folder, "baskets", name))["items"].cast(pl.List(pl.Int32)).list.sort()
     offsets = np.append(0, lists.list.len().cum_sum())
-    return itemsets(
-        f"itemsets, {name}, count {count}", offsets, lists.explode().to_numpy().copy(), count
-    )
+    job = f"itemsets, {name}, count {count}", offsets, lists.explode().to_numpy().copy(), count
+    yield itemsets(*job)
+    yield condensed(*job, "closed")
+    yield condensed(*job, "maximal")
 
 
 def races():
@@ -78,7 +105,10 @@ def races():
             f"itemsets, dense, seed {seed}", *workloads.dense_baskets(10_000, seed=seed), 3700, 3
         )
     yield rules()
+    for seed in (0, 1):
+        yield sequences(seed, 500)
+        yield sequences(seed, 100)
     if folder := os.environ.get("OREBODY_REFERENCE_DATA"):
-        yield public(folder, "chess.dat", 1600)
-        yield public(folder, "mushroom.dat", 813)
-        yield public(folder, "retail.dat.gz", 5)
+        yield from public(folder, "chess.dat", 1600)
+        yield from public(folder, "mushroom.dat", 813)
+        yield from public(folder, "retail.dat.gz", 5)

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from orebody.cube.charting.chart import chart as chart
     from orebody.cube.pivot import pivot as pivot
     from orebody.mining.patterns.itemsets import itemsets as itemsets
+    from orebody.mining.patterns.recommend import recommend as recommend
     from orebody.mining.patterns.rules import rules as rules
+    from orebody.mining.patterns.sequences import sequences as sequences
     from orebody.mining.ranking.rank import rank as rank
     from orebody.mining.trees.tree import tree as tree
     from orebody.models.evaluate import evaluate as evaluate

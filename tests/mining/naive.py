@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from scipy import special, stats
 
@@ -35,6 +35,46 @@ def rules(baskets, min_count, min_confidence):
                     float(confidence * len(baskets) / counts[then]),
                 )
     return found
+
+
+def condensed(counts, keep, contains):
+    """The closed or maximal patterns among these."""
+    return {
+        own: count
+        for own, count in counts.items()
+        if keep == "all"
+        or not any(
+            other != own and contains(other, own) and (keep == "maximal" or theirs == count)
+            for other, theirs in counts.items()
+        )
+    }
+
+
+def occurrences(events, min_gap, max_gap, window):
+    """Every way to pick a pattern from (time, item) pairs, with the times of its events."""
+    for picked in subsets(sorted(set(events))):
+        times = sorted({time for time, _ in picked})
+        gaps = [later - earlier for earlier, later in pairwise(times)]
+        if times[-1] - times[0] <= window and all(min_gap <= gap <= max_gap for gap in gaps):
+            yield tuple(tuple(item for at, item in picked if at == time) for time in times), times
+
+
+def sequences(histories, min_count, min_gap=0, max_gap=math.inf, window=math.inf):
+    """{pattern: for each sequence that holds it, the last gap when it is first completed}"""
+    found = {}
+    for events in histories:
+        firsts = {}
+        for pattern, times in occurrences(events, min_gap, max_gap, window):
+            own = times[-1], times[-1] - times[-2:][0]
+            firsts[pattern] = min(firsts.get(pattern, own), own)
+        for pattern, (_, delay) in firsts.items():
+            found.setdefault(pattern, []).append(delay)
+    return {pattern: delays for pattern, delays in found.items() if len(delays) >= min_count}
+
+
+def has_in_order(longer, shorter):
+    events = iter(longer)
+    return all(any(set(own) <= set(each) for each in events) for own in shorter)
 
 
 def gini(labels):

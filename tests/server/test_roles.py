@@ -53,6 +53,8 @@ OPTIONS = {
     "tree": {"target": "city", "features": ["store_id"], "validate": "none"},
     "evaluate": {"actual": "city", "predicted": "store_name"},
     "itemsets": {"basket": "order_id", "item": "city"},
+    "sequences": {"item": "store_name", "max_length": 2},
+    "recommend": {"item": "city"},
     "rules": {"basket": "order_id", "item": "product_name"},
 }
 BY_CITY = "cube=sales&measures=max:revenue&rows=city"

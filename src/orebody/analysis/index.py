@@ -35,5 +35,7 @@ ANALYSES = {
         "orebody.mining.patterns.itemsets", "What is often bought together?", _TOGETHER
     ),
     "rules": Entry("orebody.mining.patterns.rules", "Who buys this also buys what?", _TOGETHER),
+    "sequences": Entry("orebody.mining.patterns.sequences", "What follows what?", _TOGETHER),
+    "recommend": Entry("orebody.mining.patterns.recommend", "What should we offer?", _TOGETHER),
     "report": Entry("orebody.project.report.report", "What should a manager know?", _SUM),
 }

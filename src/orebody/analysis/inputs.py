@@ -1,7 +1,7 @@
 """The door that data comes in by: a path, a dataframe or a cube slice becomes a table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self, TypeGuard, TypeVar, Unpack, runtime_checkable
 
 import polars as pl
@@ -21,6 +21,8 @@ class Slice(Protocol):
 
     def as_of(self, snapshot: Any) -> Self: ...
 
+    def column_names(self) -> list[str]: ...
+
     def to_table(self, columns: Sequence[str] | None = None) -> Table: ...
 
 
@@ -37,12 +39,16 @@ Data = str | os.PathLike[str] | pl.LazyFrame | ArrowStream | list[dict[str, Any]
 def load(
     data: Data,
     common: Common,
-    columns: Sequence[str] | None = None,
+    columns: Sequence[str] | Callable[[list[str]], Sequence[str] | None] | None = None,
     expect_baskets: bool = False,
 ) -> Table:
-    """The rows that an analysis works on. `columns`, if given, are all that it will look at."""
+    """The rows that an analysis works on.
+
+    `columns`, if given, are all that it will look at, or pick those from the names.
+    """
     if is_slice(data):
-        return narrowed(data, common).to_table(columns)
+        rows = narrowed(data, common)
+        return rows.to_table(columns(rows.column_names()) if callable(columns) else columns)
     if common.get("as_of") is not None:
         raise InputError("--as-of is for a cube or a table of a project. Name the project with -p.")
     table = data if isinstance(data, Table) else read_table(data, common, expect_baskets)

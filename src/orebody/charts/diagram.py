@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from orebody.charts.theme import BLUE, INK, MUTED, ON_DARK, SOFT, Chart, data, themed
+from orebody.charts.theme import BLUE, INK, MUTED, ON_DARK, SOFT, Chart, placed, themed
 from orebody.core.words import shortened
 
 _WIDTH, _GAP, _HEAD, _LINE, _SPACE = 176, 64, 26, 17, 22
@@ -79,8 +79,7 @@ def draw_entities(entities: Mapping[str, Entity], links: Sequence[Link]) -> Char
         ends.append({"x": to_x - 4, "y": to_y})
 
     def layer(rows: list[dict[str, Any]]) -> alt.Chart:
-        at = {"x": alt.X("x:Q", scale=None, axis=None), "y": alt.Y("y:Q", scale=None, axis=None)}
-        return alt.Chart(data(pl.DataFrame(rows, infer_schema_length=None))).encode(**at)  # type: ignore[arg-type]
+        return placed(pl.DataFrame(rows, infer_schema_length=None))
 
     roles = [role for role in _COLORS if any(each.role == role for each in entities.values())]
     colors = alt.Scale(domain=roles, range=[_COLORS[role] for role in roles])

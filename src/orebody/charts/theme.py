@@ -56,6 +56,12 @@ def data(frame: pl.DataFrame) -> alt.InlineData:
     return alt.InlineData(values=plain.to_dicts())
 
 
+def placed(frame: pl.DataFrame) -> alt.Chart:
+    """A chart whose rows give their own places, as `x` and `y` in pixels."""
+    at: Any = {"x": alt.X("x:Q", scale=None, axis=None), "y": alt.Y("y:Q", scale=None, axis=None)}
+    return alt.Chart(data(frame)).encode(**at)
+
+
 def labels_of(values: pl.Series, most: int = 64) -> pl.Series:
     texts = [shortened(" ".join(label(value).split()), most) for value in values.to_list()]
     return pl.Series(texts, dtype=pl.String)

@@ -17,19 +17,32 @@ _UNITS = {
     "years": "y year years",
 }
 _BY_SPELLING = {word: unit for unit, words in _UNITS.items() for word in words.split()}
-_DURATION = re.compile(r"(\d{1,6}) ?([a-z]+)")
+_DURATION = re.compile(r"(\d{1,8}) ?([a-z]+)")
 _MONTHS_IN = {"months": 1, "years": 12}
 
 
-def earlier_by(moment: datetime, text: str, what: str) -> datetime:
-    """The moment that lies so long before this one. `what` names the option, for an error."""
+def _parsed(text: str, what: str) -> tuple[int, str]:
     match = _DURATION.fullmatch(text.strip().lower())
     if not match or match[2] not in _BY_SPELLING:
         raise InputError(
             f"{what} cannot be {quoted(text)}. Write a length of time such as 30s, 5m, 12h, 90d, "
             "6mo or 7y."
         )
-    count, unit = int(match[1]), _BY_SPELLING[match[2]]
+    return int(match[1]), _BY_SPELLING[match[2]]
+
+
+def length_of(text: str, what: str) -> timedelta:
+    """A length that is the same whenever it starts. `what` names the option, for an error."""
+    count, unit = _parsed(text, what)
+    if unit in _MONTHS_IN:
+        days = round(count * _MONTHS_IN[unit] * 365 / 12)
+        raise InputError(f"{what} cannot be in {unit}, which differ in length. Write {days}d.")
+    return timedelta(**{unit: count})
+
+
+def earlier_by(moment: datetime, text: str, what: str) -> datetime:
+    """The moment that lies so long before this one."""
+    count, unit = _parsed(text, what)
     try:
         if unit not in _MONTHS_IN:
             return moment - timedelta(**{unit: count})

@@ -16,7 +16,8 @@ from orebody.core.names import find
 from orebody.core.words import quoted
 from orebody.cube.question import Bins, Group, Question
 from orebody.cube.star import Star
-from orebody.prepare.cleaning.numbers import MOST_BINS, bin_labels, binned
+from orebody.prepare.cleaning.numbers import MOST_BINS, binned
+from orebody.prepare.cut_points import bin_labels
 from orebody.table import sql
 from orebody.table.conditions import Condition, Filter, predicate
 from orebody.table.fields import Field

@@ -175,6 +175,9 @@ class Query:
         """The facts behind a cell: a row of the table `cells`, or any levels with their members."""
         return fact_table(self.star, self.question, self.name, cell=cell, limit=limit).frame
 
+    def column_names(self) -> list[str]:
+        return list(self.star.columns)
+
     def to_table(self, columns: Sequence[str] | None = None) -> Table:
         """The facts of this slice as one flat table: these levels, or every column."""
         return fact_table(self.star, self.question, self.name, columns)

@@ -19,6 +19,7 @@ REASONS = {
     "date": ("it holds dates", "they hold dates"),
     "no number": ("it is not a number", "they are not numbers"),
     "many values": ("it has too many different values", "they have too many different values"),
+    "no mark": ("it does not mark an item", "they do not mark items"),
     "constant": ("it never varies", "they never vary"),
     "restates": ("it only restates the target", "they only restate the target"),
 }

@@ -1,12 +1,15 @@
-"""Supervised binning by entropy, stopped by minimum description length (Fayyad and Irani, 1993)."""
+"""Where to cut a number into bins, and what to call them."""
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orebody.core.errors import LimitError
+from orebody.core.words import exact
 from orebody.table.dictionary import Dictionary
 
 _MOST_CLASSES = 50
@@ -14,7 +17,10 @@ _THRESHOLD_DIGITS = 7
 
 
 def supervised_cuts(values: NDArray[Any], classes: Dictionary) -> list[float]:
-    """The cuts that separate the classes by more than it costs to describe them."""
+    """The cuts that separate the classes by more than it costs to describe them.
+
+    This is Fayyad and Irani's method (1993): entropy, stopped by minimum description length.
+    """
     kinds = len(classes.members)
     if kinds > _MOST_CLASSES:
         raise LimitError(
@@ -36,6 +42,25 @@ def supervised_cuts(values: NDArray[Any], classes: Dictionary) -> list[float]:
             cuts.append(float(distinct[cut - 1] / 2 + distinct[cut] / 2))
             waiting += [(start, cut), (cut, stop)]
     return sorted(cuts)
+
+
+def even_cuts(values: NDArray[Any], bins: int) -> list[float]:
+    """Cuts at values that occur, which give the bins about equal counts."""
+    if not len(values):
+        return []
+    low = values.min()
+    cuts = np.quantile(values, np.arange(1, bins) / bins, method="higher")
+    # Where the lowest value is the commonest, it gets a bin of its own.
+    return sorted(
+        set(np.maximum(cuts, values[values > low].min(initial=values.max())).tolist()) - {low}
+    )
+
+
+def bin_labels(edges: Sequence[float]) -> list[str]:
+    if not (cuts := [exact(edge, grouped=False) for edge in edges]):
+        return ["all"]
+    between = (f"{low} to under {high}" for low, high in pairwise(cuts))
+    return [f"under {cuts[0]}", *between, f"{cuts[-1]} or more"]
 
 
 def midpoint(low: float, high: float) -> float:

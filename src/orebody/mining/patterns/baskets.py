@@ -1,34 +1,37 @@
-"""Baskets from any layout: a row an item, a list in one cell, or a basket a line."""
+"""Baskets from a table of any layout."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
 import polars as pl
 
-from orebody.analysis.inputs import Data, load
-from orebody.analysis.options import Common, option
+from orebody.analysis.inputs import Data, is_slice, load
+from orebody.analysis.options import option
 from orebody.core.errors import InputError
 from orebody.core.kernels import Array, read_only
-from orebody.core.words import counted, listing, quoted
-from orebody.table.cells.spellings import merge_note
-from orebody.table.dictionary import dictionary
-from orebody.table.formats.baskets import tidy_lists
+from orebody.core.names import resolve
+from orebody.core.pool import run_each, spans
+from orebody.core.words import NUMBER, Format, label
+from orebody.mining.patterns import coding, eclat, lines
+from orebody.mining.patterns.coding import Coded, offsets_of
+from orebody.mining.patterns.layouts import (
+    BINS,
+    BasketOptions,
+    Layout,
+    across_columns,
+    is_across_columns,
+    recognized,
+)
 from orebody.table.table import Table
-from orebody.table.values import texts
 
 Basket = Annotated[
-    str | None, option("With a row an item: the column that names the basket.", picks="column")
+    str | None,
+    option("The column that names the basket, such as the order or the customer.", picks="column"),
 ]
-Item = Annotated[
-    str | None, option("With a row an item: the column that names the item.", picks="column")
-]
-Items = Annotated[
-    str | None, option("With a row a basket: the column that lists its items.", picks="column")
-]
-
-_LIST_SEPARATORS = (";", "|", ",")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,119 +40,189 @@ class Baskets:
 
     offsets: Array
     codes: Array
-    items: pl.Series  # by code, sorted; some may be in no basket
+    items: pl.Series  # by code; some may be in no basket
     name: str
-    notes: list[str]
+    notes: Sequence[str] = ()
+    owners: pl.Series | None = None  # each basket's own name
+    ratings: Array | None = None  # beside `codes`
+    takings: Array | None = None  # the money paid for each item in all
+    money: Format = NUMBER
+    kin: Array = field(default_factory=lambda: np.empty((0, 2), np.int64))  # an item, a group of it
+    classes: range = range(0)  # the codes of a target's values
+    is_attributes: bool = False
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def noun(self) -> str:
+        return "row" if self.is_attributes else "basket"
 
-def load_baskets(
-    data: Data, basket: str | None, item: str | None, items: str | None, common: Common
-) -> Baskets:
-    named = [name for name in (basket, item, items) if name is not None]
-    if named and (basket is None or item is None) != (named == [items]):
-        raise InputError(
-            "Give --basket and --item together for a row an item, or --items alone for a row a "
-            "basket."
-        )
-    if items is not None and isinstance(data, str | os.PathLike):
-        common["kind"] = {items: "items", **(common.get("kind") or {})}  # "1,5" is two items
-    table = load(data, common, named or None, expect_baskets=not named)
-    table.require_rows(1, "Finding patterns")
-    notes = list(table.notes)
-    if not named:
-        basket, item, items = _guess_layout(table)
-        if table.frame.width > 1:
-            used = f"--items {items}" if items else f"--basket {basket} --item {item}"
-            notes.append(f"Read the baskets as if given {used}.")
-    if items is not None:
-        return _from_lists(table, table.use(items), notes)
-    assert basket is not None
-    assert item is not None
-    return _from_rows(table, table.use(basket), table.use(item), notes)
+    @cached_property
+    def chunks(self) -> list[Array]:
+        """The offsets of each thread's baskets."""
+        return [self.offsets[start : stop + 1] for start, stop in spans(len(self), 2000)]
+
+    @cached_property
+    def counts_by_chunk(self) -> Array:
+        kinds = len(self.items)
+        return np.array(run_each(lambda at: eclat.count_items(at, self.codes, kinds), self.chunks))
+
+    @cached_property
+    def counts(self) -> Array:
+        """The baskets that hold each item."""
+        return np.asarray(self.counts_by_chunk.sum(axis=0))
+
+    def codes_of(self, names: Sequence[str]) -> list[int]:
+        held = np.flatnonzero(self.counts).tolist() if names else []
+        known = dict(zip(map(label, self.items.gather(held).to_list()), held, strict=True))
+        return list({known[resolve(name.strip(), known, "item", self.name)]: 0 for name in names})
+
+    def holding(self, codes: Sequence[int]) -> Array:
+        """The baskets that hold all these items."""
+        found = np.arange(len(self))
+        for code in codes:
+            holders = np.searchsorted(self.offsets, np.flatnonzero(self.codes == code), "right") - 1
+            found = np.intersect1d(found, holders)
+        return found
+
+    def only(self, chosen: Array) -> "Baskets":
+        sizes = np.diff(self.offsets)[chosen]
+        offsets = offsets_of(sizes)
+        places = np.repeat(self.offsets[chosen] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        ratings = None if self.ratings is None else self.ratings[places]
+        codes = read_only(self.codes[places])
+        return replace(self, offsets=offsets, codes=codes, ratings=ratings, owners=None)
 
 
-def _guess_layout(table: Table) -> tuple[str | None, str | None, str | None]:
-    frame = table.frame
-    lists = [name for name in frame.columns if table.kind(name) == "items"]
-    if not lists and frame.width <= 2:
-        lists = [column.name for column in frame if _mostly_lists(column)]
-    if len(lists) == 1:
-        return None, None, lists[0]
-    if frame.width == 2:
-        return frame.columns[0], frame.columns[1], None
-    raise InputError(
-        f"Cannot tell where the baskets are in {table.name}. Name the columns with --basket and "
-        "--item, or with --items if one cell lists them. It has "
-        f"{listing(map(quoted, frame.columns), 12)}."
+def load_baskets(data: Data, given: Layout, options: BasketOptions) -> Baskets:
+    table = _table(data, given, options)
+    given = given.resolved(table)
+    layout = recognized(table, given, options)
+    lines.require_different(
+        basket=layout.basket, item=layout.item, items=layout.items, target=layout.target
     )
-
-
-def _mostly_lists(column: pl.Series) -> bool:
-    if column.dtype != pl.String:
-        return False
-    head = column.head(1000)
-    return head.str.contains_any(list(_LIST_SEPARATORS)).sum() * 2 > len(head)
-
-
-def _from_lists(table: Table, lists: pl.Series, notes: list[str]) -> Baskets:
-    if blanks := lists.null_count():
-        notes.append(f"Left out {counted(blanks, 'row')} with a blank {lists.name}.")
-        lists = lists.drop_nulls()
-    if not isinstance(lists.dtype, pl.List):
-        text = texts(lists)
-        separator = max(
-            _LIST_SEPARATORS, key=lambda mark: text.str.contains(mark, literal=True).sum()
+    if (layout.hierarchy or layout.rating) and not layout.item:
+        raise InputError("--hierarchy and --rating need a row an item. Give --basket and --item.")
+    notes, parts = [], dict[str, str]()
+    if layout != given and table.frame.width > 1:
+        notes.append(
+            lines.guess_note("baskets", basket=layout.basket, item=layout.item, items=layout.items)
         )
-        lists, merges = tidy_lists(text.str.split(separator))
-        notes += [merge_note(lists.name, merges)] if merges else []
-    flat = lists.explode(empty_as_null=False)
-    if flat.has_nulls():
-        lists, flat = lists.list.drop_nulls(), flat.drop_nulls()
-    offsets = np.zeros(len(lists) + 1, np.int64)
-    np.cumsum(lists.list.len().to_numpy(), out=offsets[1:])
-    return _baskets(offsets, flat, table, notes)
+    if layout.item:
+        table, parts = lines.purchases(table, options, layout.is_priced, layout.columns)
+        table = replace(table, frame=table.frame.select(*{*layout.columns, *parts.values()}))
+    elif is_slice(data) and not layout.items:
+        table = load(data, options) if table.frame.width < len(data.column_names()) else table
+    keys = (layout.basket, layout.item, layout.items, layout.rating)
+    table = lines.without_blanks(table, list(filter(None, keys)))
+    if layout.basket:
+        table, starts = lines.grouped_by(table, layout.basket)
+        owners = table.frame[layout.basket].gather(starts)
+    else:
+        starts, owners = np.arange(table.frame.height), _row_names(table, layout)
 
-
-def _from_rows(table: Table, owners: pl.Series, items: pl.Series, notes: list[str]) -> Baskets:
-    if owners.name == items.name:
-        raise InputError(f"--basket and --item both name {quoted(items.name)}. They must differ.")
-    if owners.has_nulls() or items.has_nulls():
-        whole = owners.is_not_null() & items.is_not_null()
-        blanks = counted(len(whole) - int(whole.sum()), "row")
-        notes.append(f"Left out {blanks} with a blank {owners.name} or {items.name}.")
-        owners, items = owners.filter(whole), items.filter(whole)
-    starts = _run_starts(owners)
-    if not owners.is_sorted() and owners.gather(starts).n_unique() < len(starts):  # rows lie apart
-        order = owners.arg_sort()
-        items, starts = items.gather(order), _run_starts(owners.gather(order))
-    return _baskets(np.append(starts, len(items)), items, table, notes)
-
-
-def _run_starts(values: pl.Series) -> Array:
-    changes = (values[1:] != values[:-1]).arg_true().to_numpy()
-    return np.append(0, changes + np.int64(1))
-
-
-def _baskets(offsets: Array, items: pl.Series, table: Table, notes: list[str]) -> Baskets:
-    if items.is_empty() or items.dtype.is_nested():
-        raise InputError(
-            f"Column {quoted(items.name)} of {table.name} has no single items in any of its rows."
-        )
-    if items.dtype.is_integer():
-        numbers = items.to_numpy()
-        if numbers.min() >= 0 and (highest := int(numbers.max())) < len(numbers):
-            # Small item numbers serve as their own codes.
-            codes = numbers.view(np.uint32) if numbers.itemsize == 4 else numbers.astype(np.uint32)
-            every = pl.int_range(highest + 1, eager=True).cast(items.dtype)
-            return Baskets(offsets, read_only(codes), every, table.name, notes)
-    found = dictionary(items)
+    is_attributes = False
+    if layout.item:
+        coded = coding.from_cells(table.frame[layout.item])
+    elif layout.items:
+        coded = coding.from_lists(table.frame[layout.items])
+    else:
+        coded, is_attributes = across_columns(table, layout, options)
+    amounts = lines.amounts_of(table, parts) if layout.is_priced else None
+    groups = [coding.from_attributes(table, [name], None) for name in layout.hierarchy]
+    takings, kin = _takings([coded, *groups], amounts), _kin([coded, *groups])
+    for group in groups:
+        coded = coded.joined(group)
+    first_class = len(coded.names)
+    if layout.target:
+        bins = options.get("bins", BINS)
+        coded = coded.joined(coding.from_attributes(table, [layout.target], bins))
     return Baskets(
-        offsets,
-        read_only(found.codes.astype(np.uint32, copy=False)),
-        found.members,
+        coded.starts_of(np.append(starts, table.frame.height)),
+        read_only(coded.codes),
+        coded.names,
         table.name,
-        notes,
+        [*table.notes, *notes, *coded.notes],
+        owners,
+        _ratings(table, layout.rating) if layout.rating else None,
+        None if takings is None else np.pad(takings, (0, len(coded.names) - len(takings))),
+        NUMBER if amounts is None else table.format(amounts.name),
+        kin,
+        range(first_class, len(coded.names)),
+        is_attributes,
     )
+
+
+def _table(data: Data, given: Layout, options: BasketOptions) -> Table:
+    if given.item and given.items:
+        raise InputError(
+            "Give --item for a row an item, or --items for a list in a cell. Not both."
+        )
+    if (given.item or given.items) and is_across_columns(options):
+        raise InputError("--layout and --features are for a table with no --item or --items.")
+    if given.items and isinstance(data, str | os.PathLike):
+        options["kind"] = {given.items: "items", **(options.get("kind") or {})}  # "1,5" is two
+
+    def needed(names: list[str]) -> list[str] | None:
+        layouts = [given] if given.items else given.by_names(names, options)
+        extra = lines.line_columns(names, options, given.is_priced).values()
+        named = [name for each in layouts for name in each.columns]
+        return [*named, *extra, *options.get("ignore", ())] if named else None
+
+    table = load(data, options, needed, not (given.columns or is_across_columns(options)))
+    table.require_rows(1, "Finding patterns")
+    lines.require_named(table, options, *options.get("features", ()))
+    return table
+
+
+def _row_names(table: Table, layout: Layout) -> pl.Series:
+    free = [name for name in table.names if name not in layout.columns]
+    name = lines.named_as("order", free) or lines.named_as("customer", free)
+    return table.frame[name] if name else pl.Series("basket", np.arange(table.frame.height) + 1)
+
+
+def _ratings(table: Table, name: str) -> Array:
+    if (ratings := table.finite(name)).has_nulls():
+        raise InputError(f"{name} has a rating that is infinite or no number.")
+    return ratings.to_numpy()
+
+
+def _by_row(levels: Sequence[Coded]) -> list[Array]:
+    """For each level of a hierarchy, each row's code among all of them; -1 for a blank."""
+    found, first = [], 0
+    for level in levels:
+        codes = np.full(len(level.offsets) - 1, -1)
+        codes[np.diff(level.offsets) > 0] = level.codes + np.int64(first)
+        found.append(codes)
+        first += len(level.names)
+    return found
+
+
+def _takings(levels: Sequence[Coded], amounts: pl.Series | None) -> Array | None:
+    if amounts is None:
+        return None
+    paid = amounts.fill_null(0).to_numpy()
+    return np.concatenate(
+        [
+            np.bincount(
+                each.codes, paid if each.sizes is None else paid[each.sizes > 0], len(each.names)
+            )
+            for each in levels
+        ]
+    )
+
+
+def _kin(levels: Sequence[Coded]) -> Array:
+    """Pairs of a member and a wider one that it belongs to."""
+    pairs = [np.empty((0, 2), np.int64)]
+    by_row = _by_row(levels) if len(levels) > 1 else []
+    for at, finer in enumerate(by_row):
+        for wider in by_row[at + 1 :]:
+            both = pl.DataFrame({"finer": finer, "wider": wider}).unique()
+            both = both.filter(pl.min_horizontal(pl.all()) >= 0)
+            if at:  # the levels may be named in any order, and a brand need not lie in a category
+                first, second = sorted(both, key=pl.Series.n_unique, reverse=True)
+                both = pl.DataFrame([first, second]).filter(first.is_unique())
+            pairs.append(both.to_numpy())
+    return np.concatenate(pairs)

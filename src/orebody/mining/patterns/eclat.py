@@ -6,15 +6,14 @@ hold that item are few, so its bitsets are short however many baskets there are.
 
 import numpy as np
 
-from orebody.core.kernels import Array, copy_sixteen, kernel, popcount
-
-# The columns of a table of itemsets. Each row extends the itemset in row PARENT by ITEM.
-PARENT, ITEM, COUNT, LENGTH = range(4)
+from orebody.core.kernels import Array, copy_sixteen, helper, kernel, popcount
+from orebody.mining.patterns.prefix_tree import ITEM, LENGTH, record
 
 OVERRUN = 16  # items that may be read past the end of `packed`
 
 _SHORT_BASKET = 48
 _SPARE_SLOTS = 16
+_BLOCK_WORDS = 32
 
 
 @kernel
@@ -31,10 +30,16 @@ def count_items(offsets: Array, codes: Array, kinds: int) -> Array:
 
 @kernel
 def lay_out(
-    offsets: Array, codes: Array, rank_of: Array, packed: Array, cursors: Array, ends: Array
+    offsets: Array,
+    cursors: Array,
+    codes: Array,
+    rank_of: Array,
+    is_whole: bool,
+    packed: Array,
+    ends: Array,
 ) -> None:
     """Writes each basket's frequent ranks, ascending, into its own stretch of `packed`, and lists
-    for each rank where its baskets start and where they end if cut off after it."""
+    for each rank where its baskets start and where they end: whole, or cut off after it."""
     ranks = len(cursors)
     last_seen = np.full(ranks + 1, -1)  # the extra rank stands for every infrequent item
     kept = np.empty(ranks + 1, np.int32)
@@ -55,7 +60,8 @@ def lay_out(
                 for other in range(size):
                     place += np.uint64(kept[other] < kept[at])
             packed[start + place] = rank
-            ends[cursors[rank], 0], ends[cursors[rank], 1] = start, start + place + np.uint64(1)
+            end = start + (size if is_whole else place + np.uint64(1))
+            ends[cursors[rank], 0], ends[cursors[rank], 1] = start, end
             cursors[rank] += 1
         start += size
 
@@ -68,6 +74,7 @@ def mine_under(
     firsts: Array,
     min_count: int,
     max_length: int,
+    kin: Array,
     found: Array,
 ) -> int:
     """Fills `found` with the itemsets of two or more items whose rarest is one of `tops`.
@@ -76,11 +83,11 @@ def mine_under(
     `-1 - rank`, any other as its row in `found`.
     """
     total = 0
-    for top in tops:
+    for top in tops[tops > 0]:
         occurrences = ends[firsts[top] : firsts[top + 1]]
         run = _gather(packed, occurrences)
-        items, counts, bits = _project(top, run, len(occurrences), min_count, max_length)
-        total = _search(top, items, counts, bits, min_count, max_length, found, total)
+        items, counts, bits = _project(top, run, len(occurrences), min_count, max_length, kin)
+        total = _search(top, items, counts, bits, min_count, max_length, kin, found, total)
         if total < 0:
             break
     return total
@@ -111,7 +118,7 @@ def _gather(packed: Array, occurrences: Array) -> Array:
 
 @kernel
 def _project(
-    top: int, run: Array, baskets: int, min_count: int, max_length: int
+    top: int, run: Array, baskets: int, min_count: int, max_length: int, kin: Array
 ) -> tuple[Array, Array, Array]:
     """The items frequent beside `top`, their counts, and for each a bitset of `top`'s baskets.
 
@@ -120,6 +127,8 @@ def _project(
     tally = np.zeros(top + 1, np.int32)
     for at in range(np.uint64(len(run))):
         tally[run[at]] += np.int32(1)
+    for item in range(top if len(kin) else 0):
+        tally[item] *= not _are_kin(kin, item, top)
     items = np.flatnonzero(tally[:top] >= min_count)
     words = (baskets + 63) // 64 if len(items) > 1 and max_length > 2 else 0
     bits = np.zeros((len(items), words), np.uint64)
@@ -152,6 +161,7 @@ def _search(
     bits: Array,
     min_count: int,
     max_length: int,
+    kin: Array,
     found: Array,
     total: int,
 ) -> int:
@@ -170,7 +180,7 @@ def _search(
     )
     first[0], size[0] = total, len(items)
     for slot in range(len(items)):
-        _record(found, total + slot, -1 - top, items[slot], counts[slot], 2)
+        record(found, total + slot, -1 - top, items[slot], counts[slot], 2)
     total += len(items)
 
     depth = 0 if depths > 1 else -1
@@ -189,15 +199,11 @@ def _search(
                 both = siblings[own, word] & siblings[sibling, word]
                 children[born, word] = both
                 count += popcount(both)
-            if count >= min_count:
-                _record(
-                    found,
-                    total,
-                    parent,
-                    found[first[depth] + np.int64(sibling), ITEM],
-                    count,
-                    depth + 3,
-                )
+            if count < min_count:
+                continue
+            item = found[first[depth] + np.int64(sibling), ITEM]
+            if not (len(kin) and _are_kin(kin, item, found[parent, ITEM])):
+                record(found, total, parent, item, count, depth + 3)
                 total += 1
                 born += np.uint64(1)
         if born > 1 and depth + 2 < depths:
@@ -206,7 +212,46 @@ def _search(
     return total
 
 
+@helper
+def is_under(kin: Array, item: int, group: int) -> bool:
+    """`kin` is sorted, and holds `item << 32 | group` for each group that an item belongs to."""
+    key, low, high = np.int64(item) << 32 | np.int64(group), 0, len(kin)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if kin[middle] < key else (low, middle)
+    return low < len(kin) and bool(kin[low] == key)
+
+
+@helper
+def _are_kin(kin: Array, one: int, other: int) -> bool:
+    """An item with its own group says nothing that the item alone does not."""
+    return is_under(kin, one, other) or is_under(kin, other, one)
+
+
 @kernel
-def _record(found: Array, row: int, parent: int, item: int, count: int, length: int) -> None:
-    found[row, PARENT], found[row, ITEM] = parent, item
-    found[row, COUNT], found[row, LENGTH] = count, length
+def recount(offsets: Array, codes: Array, rank_of: Array, tree: Array, children: Array) -> Array:
+    """How many of these baskets hold each itemset of the tree."""
+    counts, ranks = np.zeros(len(tree), np.int64), int((tree[:, LENGTH] == 1).sum())
+    bits = np.empty((ranks + 1, _BLOCK_WORDS), np.uint64)
+    stack, spans = np.empty((65, _BLOCK_WORDS), np.uint64), np.empty((65, 2), np.int64)
+    stack[0] = ~np.uint64(0)
+    for first in range(0, len(offsets) - 1, 64 * _BLOCK_WORDS):
+        bits[:] = 0
+        for row in range(min(64 * _BLOCK_WORDS, len(offsets) - 1 - first)):
+            for at in range(offsets[first + row], offsets[first + row + 1]):
+                bits[rank_of[codes[at]], row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+        depth, spans[0, 0], spans[0, 1] = 0, 0, ranks
+        while depth >= 0:
+            row, count = spans[depth, 0], 0
+            if row == spans[depth, 1]:
+                depth -= 1
+                continue
+            spans[depth, 0] += 1
+            for word in range(_BLOCK_WORDS):
+                stack[depth + 1, word] = stack[depth, word] & bits[tree[row, ITEM], word]
+                count += popcount(stack[depth + 1, word])
+            counts[row] += count
+            if count:
+                depth += 1
+                spans[depth, 0], spans[depth, 1] = children[row, 0], children[row, 1]
+    return counts

@@ -1,27 +1,21 @@
-"""What itemsets and rules share when they are told to people."""
+"""What patterns share when they are told to people."""
 
 from collections.abc import Iterable
 
-import numpy as np
-import polars as pl
-
-from orebody.analysis.result import Block
 from orebody.core.words import PERCENT, Format, label, listing
-from orebody.mining.patterns.eclat import LENGTH
-from orebody.mining.patterns.frequent import Frequent
 
 FORMATS = {"support": PERCENT, "confidence": PERCENT, "lift": Format()}
 
 
 def in_words(items: Iterable[object]) -> str:
-    return listing(map(label, items))
+    """Where the names hold an "and" or a comma themselves, a plus keeps them apart."""
+    names = list(map(label, items))
+    is_plain = not any(" and " in name or "," in name for name in names)
+    return listing(names) if is_plain or len(names) > 7 else " + ".join(names)
 
 
-def working(frequent: Frequent) -> Block:
-    by_length = np.bincount(frequent.sets[:, LENGTH])[1:]
-    return Block(
-        "Frequent itemsets by size",
-        f"An itemset is frequent if it is in {frequent.threshold}. Only frequent items are "
-        "combined, and only frequent itemsets are extended.",
-        table=pl.DataFrame({"items": np.arange(1, len(by_length) + 1), "frequent": by_length}),
-    )
+def share(part: float) -> str:
+    """In whole percent, but never 100% or 0% for nearly all or nearly none."""
+    if 0.995 <= part < 1:
+        return PERCENT(min(part, 0.999), 1)
+    return PERCENT(part) if 0 < part < 0.01 else PERCENT(part, 0)

@@ -4,21 +4,36 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Unpack
 
+import numpy as np
 import polars as pl
 
 from orebody.analysis.inputs import Data
-from orebody.analysis.options import Common
 from orebody.analysis.registry import analysis
 from orebody.analysis.result import Result
 from orebody.core.words import PERCENT, counted
-from orebody.mining.patterns.baskets import Basket, Item, Items, load_baskets
-from orebody.mining.patterns.explain import FORMATS, in_words, working
+from orebody.mining.patterns.apriori import working
+from orebody.mining.patterns.baskets import Basket, load_baskets
+from orebody.mining.patterns.explain import FORMATS, in_words
 from orebody.mining.patterns.frequent import (
+    Closed,
     Frequent,
+    Keep,
+    Kept,
+    Ranked,
+    all_frequent,
+    closed_frequent,
+)
+from orebody.mining.patterns.layouts import BasketOptions, Layout
+from orebody.mining.patterns.lines import Item, Items
+from orebody.mining.patterns.thresholds import (
+    Cut,
     MaxLength,
     MinCount,
+    MinLength,
     MinSupport,
-    find_frequent,
+    Search,
+    Top,
+    require_lengths,
 )
 
 if TYPE_CHECKING:
@@ -36,47 +51,54 @@ def itemsets(
     items: Items = None,
     min_support: MinSupport = None,
     min_count: MinCount = None,
+    min_length: MinLength = 1,
     max_length: MaxLength = None,
-    **common: Unpack[Common],
+    keep: Keep = "all",
+    top: Top = None,
+    **shared: Unpack[BasketOptions],
 ) -> Result:
     """Finds every set of items that is in enough baskets, with its exact count."""
-    baskets = load_baskets(data, basket, item, items, common)
-    frequent = find_frequent(baskets, min_support, min_count, max_length)
-    table = cache(lambda: _table(frequent))
+    require_lengths(min_length, max_length)
+    baskets = load_baskets(data, Layout(basket, item, items), shared)
+
+    def mine(count: int, most: int) -> Frequent | Closed | None:
+        if keep == "all":
+            return all_frequent(Ranked(baskets, count), max_length, most)
+        return closed_frequent(Ranked(baskets, count), keep, max_length, most)
+
+    closed = "Keep only the closed ones with --keep closed, limit" if keep == "all" else "Limit"
+    way_out = f"{closed} their length with --max-length 3, or raise --min-support."
+    search = Search(mine, len(baskets), baskets.noun, way_out)
+    found, kept = search.lengthy(min_support, min_count, min_length, top)
+
+    @cache
+    def table() -> pl.DataFrame:
+        counts, lists = found.listing.counts, found.listing.items
+        every = pl.DataFrame({"items": lists, "count": counts, "support": counts / len(baskets)})
+        return (every.filter(lists.list.len() >= min_length) if min_length > 1 else every)[
+            : kept.size
+        ]
+
     return Result(
-        f"Frequent itemsets in {baskets.name}",
-        findings=lambda: list(_findings(frequent, table())),
-        notes=frequent.notes,
-        metrics={"baskets": len(baskets), "found": len(frequent), "min_count": frequent.min_count},
+        f"{'Frequent' if keep == 'all' else keep.title()} itemsets in {baskets.name}",
+        findings=lambda: list(_findings(table(), kept, keep)),
+        notes=[*baskets.notes, *kept.notes],
+        metrics={"baskets": len(baskets), "found": kept.size, "min_count": kept.threshold.count},
         tables={"itemsets": table},
-        charts={"itemsets": lambda: _chart(table())} if len(frequent) else {},
+        charts={"itemsets": lambda: _chart(table())} if kept.size else {},
         formats=FORMATS,
-        steps=lambda: [working(frequent)],
+        steps=lambda: working(baskets, kept.threshold, max_length),
     )
 
 
-def _table(frequent: Frequent) -> pl.DataFrame:
-    counts = frequent.listing.counts
-    return pl.DataFrame(
-        {
-            "items": frequent.listing.items,
-            "count": counts,
-            "support": counts / len(frequent.baskets),
-        }
-    )
-
-
-def _findings(frequent: Frequent, table: pl.DataFrame) -> Iterator[str]:
-    if table.is_empty():
-        yield f"No item is in {frequent.threshold}. Try a lower --min-support or --min-count."
-        return
+def _findings(table: pl.DataFrame, kept: Cut, keep: Kept) -> Iterator[str]:
+    yield kept.summary("itemset" if keep == "all" else f"{keep} itemset")
     lengths = table["items"].list.len().to_numpy()
-    yield f"{counted(table.height, 'itemset is', 'itemsets are')} in {frequent.threshold}."
-    for length in sorted({1, min(2, lengths.max()), lengths.max()}):
+    for length in sorted({*np.unique(lengths)[:2], *np.unique(lengths)[-1:]}):
         members, count, support = table.row(int((lengths == length).argmax()))
-        what = {1: "item", 2: "pair"}.get(length, f"of the largest sets, with {length} items,")
+        what = {1: "item", 2: "pair"}.get(length, f"set of {length:,} items")
         yield (
-            f"The commonest {what} is {in_words(members)}: {counted(count, 'basket')} "
+            f"The commonest {what} is {in_words(members)}: {counted(count, kept.threshold.noun)} "
             f"({PERCENT(support)})."
         )
 

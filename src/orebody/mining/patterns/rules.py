@@ -1,35 +1,51 @@
-"""`rules`: association rules, and the few among them that are worth telling."""
+"""`rules`: association rules among the items of baskets."""
 
-from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, Unpack
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Unpack
 
 import numpy as np
-import polars as pl
 
 from orebody.analysis.inputs import Data
-from orebody.analysis.options import Common, option
+from orebody.analysis.options import Names, option
 from orebody.analysis.registry import analysis
-from orebody.analysis.result import Block, Result
+from orebody.analysis.result import Result
+from orebody.core.errors import InputError, LimitError
 from orebody.core.kernels import Array
-from orebody.core.words import NUMBER, PERCENT, counted
-from orebody.mining.patterns.baskets import Basket, Item, Items, load_baskets
-from orebody.mining.patterns.derive import derive_rules
-from orebody.mining.patterns.explain import FORMATS, in_words, working
+from orebody.core.words import quoted
+from orebody.mining.patterns import closure, prefix_tree
+from orebody.mining.patterns.baskets import Basket, Baskets, load_baskets
+from orebody.mining.patterns.derive import EITHER, GIVEN, THEN, derive_rules
+from orebody.mining.patterns.found_rules import Rules
 from orebody.mining.patterns.frequent import (
     Frequent,
+    Keep,
+    Kept,
+    Ranked,
+    all_frequent,
+    closed_frequent,
+)
+from orebody.mining.patterns.layouts import BasketOptions, Layout
+from orebody.mining.patterns.lines import Item, Items
+from orebody.mining.patterns.rules_report import report
+from orebody.mining.patterns.thresholds import (
+    MOST_PATTERNS,
+    READABLE,
     MaxLength,
     MinCount,
+    MinLength,
     MinSupport,
-    find_frequent,
+    Search,
+    require_lengths,
 )
-from orebody.mining.patterns.significance import are_significant, evidence_for
 
-if TYPE_CHECKING:
-    from orebody.charts.theme import Chart
-
-_MOST_TOLD = 8
-_MOST_CONSIDERED = 5000
+_WAY_OUT = (
+    "Limit their length with --max-length 3, or raise --min-support. The closed itemsets, from "
+    "itemsets --keep closed, may be few."
+)
+_CONFIDENCES = (0.5, 0.3, 0.2, 0.1)
+_ENOUGH_TOLD = 3
+_MOST_FOR_CLASSES = 200_000  # itemsets, of which few hold a class
 
 
 @analysis(takes="baskets", example=("grocery.basket", {"min_support": 0.33, "min_confidence": 0.5}))
@@ -42,125 +58,92 @@ def rules(
     min_support: MinSupport = None,
     min_count: MinCount = None,
     min_confidence: Annotated[
-        float,
-        option(
-            "The least share of the baskets with the antecedent that hold the consequent too.",
-            ge=0,
-            le=1,
-        ),
-    ] = 0.5,
+        float | None,
+        option("The least share of the times that a rule must hold; by default 0.5.", ge=0, le=1),
+    ] = None,
+    min_length: MinLength = 2,
     max_length: MaxLength = None,
-    **common: Unpack[Common],
+    keep: Keep = "all",
+    target: Annotated[
+        str | None, option("Find only the rules that lead to a value of this.", picks="column")
+    ] = None,
+    hierarchy: Annotated[
+        Names, option("A wider level of the item, such as its category.", picks="column")
+    ] = (),
+    given: Annotated[Names, option("An item that the antecedent must hold.", title="ITEM")] = (),
+    then: Annotated[Names, option("An item that the consequent must hold.", title="ITEM")] = (),
+    not_given: Annotated[Names, option("An item barred from the antecedent.", title="ITEM")] = (),
+    not_then: Annotated[Names, option("An item barred from the consequent.", title="ITEM")] = (),
+    **shared: Unpack[BasketOptions],
 ) -> Result:
     """Finds every rule "baskets with these items also hold those" that passes the thresholds."""
-    baskets = load_baskets(data, basket, item, items, common)
-    frequent = find_frequent(baskets, min_support, min_count, max_length)
-    found = derive_rules(frequent, min_confidence)
+    require_lengths(min_length, max_length)
+    layout = Layout(basket, item, items, target, hierarchy, is_priced=True)
+    baskets = load_baskets(data, layout, shared)
+    required = baskets.codes_of([*given, *then])
+    sides = np.full(len(baskets.items), GIVEN if target else EITHER)
+    sides[baskets.classes] = THEN
+    sides[baskets.codes_of([*given, *not_then])] &= GIVEN
+    sides[baskets.codes_of([*then, *not_given])] &= THEN
+    for code in required:
+        if not sides[code]:
+            name = quoted(baskets.items[code])
+            raise InputError(f"{name} is required on a side of the rule that it is barred from.")
 
-    @cache
-    def ranked() -> Array:
-        evidence = evidence_for(frequent.counts[found], len(baskets))
-        order = pl.Series(evidence).arg_sort(descending=True).to_numpy()
-        return found.take(order, axis=0)
+    # Only the baskets with the required items can hold a rule, however rare those items are.
+    among = baskets.only(baskets.holding(required)) if required else baskets
+    search = Search(
+        lambda count, most: all_frequent(Ranked(among, count), max_length, most),
+        len(baskets),
+        baskets.noun,
+        _WAY_OUT,
+    )
+    choose = partial(search.readable_count, READABLE, len(among))
+    if target and not required:
+        choose = partial(_count_for_classes, baskets, search, max_length)
+    frequent, threshold = search.at(min_support, min_count, choose)
+    codes = frequent.ranked.code_of
+    is_whole = (frequent.lengths >= max(2, min_length)) & _are_kept(frequent, keep, max_length)
+    if required:
+        is_whole &= prefix_tree.tally(frequent.sets, np.isin(codes, required)) == len(required)
+        frequent = frequent.counted_in(baskets)
+    wholes, is_required = np.flatnonzero(is_whole), np.isin(codes, [*required, *baskets.classes])
 
-    table = cache(lambda: _table(frequent, ranked()))
-    strongest = cache(lambda: _strongest(frequent, ranked()))
-    charts = {"strongest": lambda: _bars(strongest()), "rules": lambda: _scatter(table())}
-    return Result(
-        f"Association rules in {baskets.name}",
-        findings=lambda: list(_findings(frequent, strongest(), len(found), min_confidence)),
-        notes=frequent.notes,
-        metrics={"baskets": len(baskets), "found": len(found), "min_count": frequent.min_count},
-        tables={"rules": table, "strongest": strongest},
-        charts=charts if len(found) else {},
-        formats=FORMATS,
-        view=lambda: [
-            *(Block("", chart=name) for name in charts if len(found)),
-            Block("Rules, the best evidenced first", table=table().drop("leverage", "conviction")),
-        ],
-        steps=lambda: [working(frequent), Block("Scoring a rule", _FORMULAS)],
+    def at(confidence: float) -> Rules:
+        rows = derive_rules(frequent, wholes, sides[codes], confidence)
+        return Rules(baskets, frequent, rows, threshold, confidence, is_required)
+
+    if min_confidence is not None or not threshold.is_chosen:
+        return report(at(_CONFIDENCES[0] if min_confidence is None else min_confidence), max_length)
+    # In a shop with many products, even a strong rule holds well under half of the time.
+    found = usual = at(_CONFIDENCES[0])
+    for confidence in _CONFIDENCES[1:]:
+        if len(found.strongest) < _ENOUGH_TOLD:
+            found = max(found, at(confidence), key=lambda each: len(each.strongest))
+    note = f"Lowered --min-confidence to {found.min_confidence}, since few strong rules reach 0.5."
+    return report(found, max_length, [note] * (found is not usual))
+
+
+def _count_for_classes(baskets: Baskets, search: Search[Frequent], max_length: int | None) -> int:
+    """Low enough for the rarest class to have rules, if the others then do not have too many."""
+    sizes = baskets.counts[baskets.classes]
+    rarest = baskets.only(
+        baskets.holding([baskets.classes[sizes.argmin()]]) if len(sizes) else sizes
+    )
+    within = replace(
+        search, mine=lambda count, most: all_frequent(Ranked(rarest, count), max_length, most)
+    )
+    return max(
+        within.readable_count(READABLE, len(rarest)), search.readable_count(_MOST_FOR_CLASSES)
     )
 
 
-_FORMULAS = (
-    "For A → B: support is the share of all baskets with both; confidence is that over the share "
-    "with A; lift is confidence over the share with B, so 1 means no connection."
-)
-
-
-def _table(frequent: Frequent, found: Array) -> pl.DataFrame:
-    baskets = len(frequent.baskets)
-    given, then, both = frequent.counts[found].astype(np.int64).T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        conviction = (baskets - then) * given / (baskets * (given - both))
-    return pl.DataFrame(
-        {
-            "antecedent": frequent.lists(found[:, 0]),
-            "consequent": frequent.lists(found[:, 1]),
-            "count": both,
-            "support": both / baskets,
-            "confidence": both / given,
-            "lift": both * baskets / (given * then),
-            "leverage": (both * baskets - given * then) / baskets**2,
-            # A rule that never fails has no finite conviction.
-            "conviction": pl.Series(np.where(both == given, np.nan, conviction), nan_to_null=True),
-        }
-    )
-
-
-def _strongest(frequent: Frequent, found: Array) -> pl.DataFrame:
-    """The best evidenced rules, without variations on a pair of items already told."""
-    candidates = _table(frequent, found[:_MOST_CONSIDERED])
-    chosen: dict[int, set[object]] = {}
-    for at, (given, then) in enumerate(candidates.select("antecedent", "consequent").iter_rows()):
-        members = {*given, *then}
-        if all(len(members & earlier) < 2 for earlier in chosen.values()):
-            chosen[at] = members
-            if len(chosen) == _MOST_TOLD:
-                break
-    rows = list(chosen)
-    significant = pl.Series(are_significant(frequent, found[rows], len(found)), dtype=pl.Boolean)
-    return candidates[rows].with_columns(significant=significant)
-
-
-def _findings(
-    frequent: Frequent, strongest: pl.DataFrame, found: int, min_confidence: float
-) -> Iterator[str]:
-    limits = f"at least {PERCENT(min_confidence, 0)} of the time and in {frequent.threshold}"
-    if not found:
-        yield f"No rule holds {limits}. Try a lower --min-confidence or --min-support."
-        return
-    significant = strongest.filter("significant")
-    for rule in (significant.head(4) if significant.height else strongest.head(1)).iter_rows(
-        named=True
-    ):
-        yield (
-            f"Of the baskets with {in_words(rule['antecedent'])}, {PERCENT(rule['confidence'], 0)} "
-            "also "
-            f"hold {in_words(rule['consequent'])}: {NUMBER(rule['lift'], 1)} times the usual rate, "
-            f"seen in {counted(rule['count'], 'basket')}."
-        )
-    caution = "" if significant.height else " None is stronger than chance alone could make it."
-    yield f"{counted(found, 'rule holds', 'rules hold')} {limits}.{caution}"
-
-
-def _bars(strongest: pl.DataFrame) -> "Chart":
-    from orebody.charts.basic import bars
-
-    if strongest["significant"].any():
-        strongest = strongest.filter("significant")
-    sides = strongest.select("antecedent", "consequent").iter_rows()
-    labels = pl.Series([f"{in_words(given)} → {in_words(then)}" for given, then in sides])
-    panels = [
-        (strongest["confidence"].alias("How often it holds"), PERCENT),
-        (strongest["lift"].alias("Times the usual rate"), NUMBER),
-    ]
-    return bars(labels, panels)
-
-
-def _scatter(table: pl.DataFrame) -> "Chart":
-    from orebody.charts.basic import scatter
-
-    return scatter(
-        table["support"], table["confidence"], table["lift"], FORMATS, "A dot for each rule"
-    )
+def _are_kept(frequent: Frequent, keep: Kept, max_length: int | None) -> Array:
+    are_kept = np.full(len(frequent.sets), keep == "all")
+    if keep != "all":
+        if (closed := closed_frequent(frequent.ranked, keep, max_length, MOST_PATTERNS)) is None:
+            raise LimitError(f"There are too many closed itemsets. {_WAY_OUT}")
+        are_kept[
+            closure.rows_in(frequent.sets, frequent.children, closed.ranks, closed.lengths)
+        ] = True
+    return are_kept

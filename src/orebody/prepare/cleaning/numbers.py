@@ -13,7 +13,7 @@ from orebody.core.errors import InputError
 from orebody.core.names import resolve
 from orebody.core.words import NUMBER, counted, exact, listing
 from orebody.prepare.cleaning.step import SOME_COLUMNS, Columns, Rows, Step
-from orebody.prepare.cut_points import supervised_cuts
+from orebody.prepare.cut_points import bin_labels, supervised_cuts
 from orebody.table import sql
 
 MOST_BINS = 1000
@@ -44,13 +44,6 @@ _UNITS = [
     {"C": "1", "F": "5/9", "K": "1"},
 ]
 _FREEZING = {"F": "32", "K": "273.15"}
-
-
-def bin_labels(edges: Sequence[float]) -> list[str]:
-    if not (cuts := [exact(edge, grouped=False) for edge in edges]):
-        return ["all"]
-    between = (f"{low} to under {high}" for low, high in pairwise(cuts))
-    return [f"under {cuts[0]}", *between, f"{cuts[-1]} or more"]
 
 
 def binned(value: sql.Node, edges: Sequence[float], labels: Sequence[str]) -> sql.Node:

@@ -234,10 +234,11 @@ def _as_flag(values: pl.Series) -> str | None:
     """An expression that is 1 for yes and 0 for no, if those are all that the column holds."""
     if values.dtype.is_nested() or len(members := values.drop_nulls().unique().to_list()) != 2:
         return None
-    yes = next((each for each in members if str(each).lower() in ("yes", "true", "1")), None)
-    if yes is None or not {str(each).lower() for each in members} & {"no", "false", "0"}:
+    no, yes = sorted(members, key=lambda each: str(each).lower())
+    if (str(no).lower(), str(yes).lower()) not in (("no", "yes"), ("false", "true"), ("0", "1")):
         return None
-    return f"cast({_spelled(values.name)} = {exp.convert(yes).sql()} as integer)"
+    no, yes = (exp.convert(each).sql() for each in (no, yes))
+    return f"case {_spelled(values.name)} when {yes} then 1 when {no} then 0 end"
 
 
 def _style(table: Table, name: str) -> Style | None:

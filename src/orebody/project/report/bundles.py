@@ -7,11 +7,11 @@ from typing import Any
 from orebody.analysis.result import Result
 from orebody.core.names import words_of
 from orebody.core.words import capitalized, spoken
+from orebody.mining.patterns.lines import line_columns, named_as
 from orebody.mining.patterns.rules import rules
 from orebody.project.report.subject import Section, Subject
 from orebody.table.table import Table
 
-_BASKET_WORDS = {"order", "basket", "transaction", "invoice", "ticket", "receipt"}
 _ITEM_WORDS = {"product", "item", "sku", "article", "description"}
 _MIN_CONFIDENCE = 0.2
 _MAX_LENGTH = 3
@@ -22,14 +22,14 @@ def bundles(subject: Subject) -> Iterator[Section]:
     basket, items = _basket_level(subject), _item_levels(subject)
     if not basket:
         return
-    found = None
+    found, extra = None, line_columns(subject.query.column_names(), {}, True).values()
     for item in items:
-        attempt = _mine(subject.query.to_table([basket, item]), basket=basket, item=item)
+        attempt = _mine(subject.query.to_table([basket, item, *extra]), basket=basket, item=item)
         if attempt.metrics["found"]:
             found = section(
                 attempt, f"Each {spoken(basket)} is a basket, and its items go by {spoken(item)}. "
             )
-            if attempt.tables["strongest"]["significant"].any():
+            if attempt.tables["strongest"].height:
                 break
     if found:
         yield found
@@ -37,12 +37,12 @@ def bundles(subject: Subject) -> Iterator[Section]:
 
 def _basket_level(subject: Subject) -> str | None:
     """A column named like `Order ID` that some rows share."""
-    for name, level in subject.query.star.columns.items():
-        words = set(words_of(name)) - {"id", "no", "number", "#"}
-        if words and words <= _BASKET_WORDS and level.type in ("text", "integer"):
-            baskets = subject.ask([f"distinct:{name}"]).values.item()
-            return name if 0 < baskets < subject.row_count else None
-    return None
+    columns = subject.query.star.columns
+    name = named_as(
+        "order", (each for each in columns if columns[each].type in ("text", "integer"))
+    )
+    baskets = subject.ask([f"distinct:{name}"]).values.item() if name else 0
+    return name if 0 < baskets < subject.row_count else None
 
 
 def _item_levels(subject: Subject) -> list[str]:
@@ -72,7 +72,7 @@ def section(mined: Result, preface: str) -> Section:
     strongest = mined.tables["strongest"]
     conclusion, *rest = mined.findings
     text = preface + "".join(rest[-1:])
-    if strongest.height and not strongest["significant"].any():
+    if mined.metrics["found"] and not strongest.height:
         conclusion = "Nothing is bought together more often than chance could explain."
         text = f"{preface}These are the strongest rules, and none of them is a reason to act."
     chart = (lambda: mined.charts["strongest"]) if mined.charts else None

@@ -19,6 +19,7 @@ from orebody.table.formats.baskets import basket_batches, holds_baskets, lines_o
 from orebody.table.formats.dialect import Dialect, find_dialect
 from orebody.table.formats.layout import Layout, find_layout, without_filler, without_footnotes
 from orebody.table.formats.sheet import Sheet
+from orebody.table.formats.spmf import holds_sequences, sequence_batches
 from orebody.table.formats.text import LONGEST_LINE, TextFile
 from orebody.table.options import ReadOptions
 
@@ -43,6 +44,8 @@ def open_delimited(path: Path, options: ReadOptions, expect_baskets: bool = Fals
             "a byte-order mark, pass --encoding utf-16-le."
         )
     notes = file.notes()
+    if holds_sequences(head):
+        return Sheet(path.name, partial(sequence_batches, file), notes=notes)
     separator, hint_lines = options.get("separator"), 0
     if hint := _EXCEL_HINT.match(head):
         separator, hint_lines, head = separator or hint[1], 1, head[hint.end() :]
