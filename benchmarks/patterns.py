@@ -45,9 +45,8 @@ def rules():
     lines = order_lines(*workloads.baskets(1_000_000)).with_columns(
         item=pl.format("item {}", "item")
     )
-    seconds, found = timed(
-        lambda: ob.rules(lines, basket="order", item="item", min_count=200).tables["rules"], runs=3
-    )
+    options = {"basket": "order", "item": "item", "min_count": 200, "min_confidence": 0.5}
+    seconds, found = timed(lambda: ob.rules(lines, **options).tables["rules"], runs=3)
 
     def peer():
         miner = rusket.FPGrowth.from_transactions(
@@ -78,9 +77,8 @@ def sequences(seed, count):
     options = {"sequence": "order", "time": "time", "item": "item", "min_count": count}
     seconds, found = timed(lambda: ob.sequences(events, **options).tables["patterns"])
     lists = [items[start:stop].tolist() for start, stop in pairwise(offsets)]
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # its class is the same miner behind a regrouping
+    # The function is deprecated for a class, which is the same miner behind a regrouping.
+    with warnings.catch_warnings(action="ignore"):
         peer, theirs = timed(lambda: rusket.prefixspan(lists, count), runs=3, warm=False)
     assert (len(theirs), theirs["support"].sum()) == (found.height, found["count"].sum())
     return Race(f"sequences, count {count}, seed {seed}", seconds, "rusket", peer, 3)

@@ -77,9 +77,8 @@ def test_too_few_rows_get_an_answer_or_a_reason(analysis, frame, rows):
 def test_an_unknown_column_is_named(analysis, frame):
     options = {each.name: "no_such" for each in analysis.options.described() if each.picks}
     for name, value in (options | {"where": "no_such=1", "kind": {"no_such": "text"}}).items():
-        paired = {"basket": "no_such", "item": "no_such"} if name in ("basket", "item") else {}
         with pytest.raises(ob.InputError, match=r"No \w+ 'no_such'"):
-            run(analysis, frame, **{name: value} | paired)
+            run(analysis, frame, **{name: value})
 
 
 def test_an_unknown_option_is_named(analysis, frame):

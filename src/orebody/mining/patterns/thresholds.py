@@ -15,7 +15,7 @@ from orebody.core.words import PERCENT, counted
 
 MinSupport = Annotated[
     float | None,
-    option("The least share that holds a pattern, such as 0.01. Chosen if unset.", gt=0, le=1),
+    option("The least support, as a fraction such as 0.01. Chosen if unset.", gt=0, le=1),
 ]
 MinCount = Annotated[int | None, option("The least count, in place of a share.", ge=1)]
 MinLength = Annotated[int, option("The fewest items in a pattern.", ge=1)]
