@@ -4,6 +4,7 @@ import pytest
 import orebody as ob
 from tests.mining import naive
 from tests.mining.test_patterns import found_itemsets
+from tests.support import EXAMPLES
 
 BASKETS = [["tea", "jam"], ["tea"], ["jam", "egg", "tea"], ["egg"]]
 LINES = "1,tea / 1,jam / 2,tea / 3,jam / 3,egg / 3,tea / 4,egg"
@@ -27,6 +28,12 @@ LINES = "1,tea / 1,jam / 2,tea / 3,jam / 3,egg / 3,tea / 4,egg"
         "tea,jam,egg / TRUE,TRUE,FALSE / TRUE,FALSE,FALSE / TRUE,TRUE,TRUE / FALSE,FALSE,TRUE",
         "order id,tea,jam,egg / 1,1,2, / 2,1,, / 3,1,3,2 / 4,,,6",
         "order,item 1,item 2,item 3 / 1,tea,jam, / 2,tea,, / 3,jam,egg,tea / 4,egg,,",
+        LINES,
+        "Transaction,Items / T1,tea,jam / T2,tea / T3,jam,egg,tea / T4,egg",
+        "id,things / 1,\"['tea', 'jam']\" / 2,['tea'] / 3,\"['jam', 'egg', 'tea']\" / 4,['egg']",
+        'id,things / 1,"tea\njam" / 2,tea / 3,"jam\negg\ntea" / 4,egg',
+        "tea,jam,egg / 1,1,-1 / 1,0,0 / 1,1,1 / 0,0,1",
+        "Name,Lineitem name,Lineitem quantity / " + LINES.replace(" /", ",1 /") + ",1 / 4,jam,-1",
     ],
 )
 def test_every_layout_is_recognized(write, content):
@@ -60,6 +67,23 @@ def test_any_table_is_attributes_with_its_numbers_binned():
             "kind=a": 3, "kind=b": 5, "rooms=1": 5, "rooms=2": 4,
         }.items()
     }  # fmt: skip
+
+
+def test_item_numbers_in_a_cell_are_not_one_number(write):
+    path = write('Order,Items / 1,"101,102" / 2,101 / 3,"101,102,103"')
+    assert found_itemsets(path, min_count=2) == {("101",): 3, ("102",): 2, ("101", "102"): 2}
+
+
+def test_a_word_among_quantities_is_named(write):
+    with pytest.raises(ob.InputError, match="'two'"):
+        ob.rules(write("order,item,qty / 1,tea,1 / 1,jam,two / 2,tea,1 / 2,egg,-1"))
+
+
+def test_a_given_attribute_bars_its_other_values():
+    found = ob.recommend(EXAMPLES / "weather.csv", given="Outlook=Sunny", top=20)
+    items = found.tables["recommendations"]["item"]
+    assert len(items) == 9
+    assert not items.str.starts_with("Outlook").any()
 
 
 def test_a_no_beside_blanks_is_an_answer(reference):

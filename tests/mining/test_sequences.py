@@ -168,3 +168,35 @@ def test_tastes_without_an_order_make_no_finding():
     result = ob.sequences(rows(histories), min_count=20, max_length=2)
     assert result.tables["rules"]["lift"].median() > 2
     assert result.tables["strongest"].is_empty()
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ('user,path / 1,"home,cart,pay" / 2,"home,cart"', {}),
+        ("user,path / 1,home > cart > pay / 2,home > cart", {}),
+        ("1,2025-03-02,cart / 1,2025-03-01,home / 2,2025-03-01,home / 2,2025-03-04,cart", {}),
+        *(
+            (
+                "user,Date,Time,page / 1,2025-03-01,1:05 PM,cart / 1,2025-03-01,9:30 AM,home / "
+                "2,2025-03-01,11:00 PM,home / 2,2025-03-02,8:00 AM,cart",
+                options,
+            )
+            for options in ({}, {"time": "Time"})
+        ),
+    ],
+)
+def test_order_survives_each_way_of_writing_it(write, content, options):
+    patterns = ob.sequences(write(content), min_count=2, min_length=2, **options).tables["patterns"]
+    assert patterns["pattern"].to_list() == [[["home"], ["cart"]]]
+
+
+def test_a_commoner_longer_pattern_leaves_a_shorter_one_closed(write):
+    path = write("who,when,what / 1,1,a / 1,2,c / 2,1,a / 2,2,b / 2,3,c / 3,1,a / 3,2,b / 3,3,c")
+    found = ob.sequences(path, min_count=1, max_gap="1", keep="closed").tables["patterns"]
+    assert [["a"], ["c"]] in found["pattern"].to_list()
+
+
+def test_a_capital_m_is_not_taken_for_minutes(write):
+    with pytest.raises(ob.InputError, match="minutes or months"):
+        ob.sequences(write("who,when,what / 1,2025-03-01,a / 1,2025-03-02,b"), max_gap="1M")

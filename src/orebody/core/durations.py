@@ -21,19 +21,20 @@ _DURATION = re.compile(r"(\d{1,8}) ?([a-z]+)")
 _MONTHS_IN = {"months": 1, "years": 12}
 
 
-def _parsed(text: str, what: str) -> tuple[int, str]:
+def _parsed(text: str, what: str, examples: str) -> tuple[int, str]:
+    if re.search(r"\d ?M$", text.strip()):
+        raise InputError(f"{what} {text} could be minutes or months. Write the unit out.")
     match = _DURATION.fullmatch(text.strip().lower())
     if not match or match[2] not in _BY_SPELLING:
         raise InputError(
-            f"{what} cannot be {quoted(text)}. Write a length of time such as 30s, 5m, 12h, 90d, "
-            "6mo or 7y."
+            f"{what} cannot be {quoted(text)}. Write a whole number and a unit, such as {examples}."
         )
     return int(match[1]), _BY_SPELLING[match[2]]
 
 
 def length_of(text: str, what: str) -> timedelta:
     """A length that is the same whenever it starts. `what` names the option, for an error."""
-    count, unit = _parsed(text, what)
+    count, unit = _parsed(text, what, "30s, 5m, 36h or 90d")
     if unit in _MONTHS_IN:
         days = round(count * _MONTHS_IN[unit] * 365 / 12)
         raise InputError(f"{what} cannot be in {unit}, which differ in length. Write {days}d.")
@@ -42,7 +43,7 @@ def length_of(text: str, what: str) -> timedelta:
 
 def earlier_by(moment: datetime, text: str, what: str) -> datetime:
     """The moment that lies so long before this one."""
-    count, unit = _parsed(text, what)
+    count, unit = _parsed(text, what, "12h, 90d, 6mo or 7y")
     try:
         if unit not in _MONTHS_IN:
             return moment - timedelta(**{unit: count})

@@ -26,6 +26,7 @@ from orebody.mining.patterns.layouts import (
     is_across_columns,
     recognized,
 )
+from orebody.mining.patterns.misread import load_as_meant
 from orebody.table.table import Table
 
 Basket = Annotated[
@@ -130,6 +131,9 @@ def load_baskets(data: Data, given: Layout, options: BasketOptions) -> Baskets:
     else:
         coded, is_attributes = across_columns(table, layout, options)
     amounts = lines.amounts_of(table, parts) if layout.is_priced else None
+    if amounts is not None and not options.keys() & {"amount", "price"}:
+        units = f" × {parts['quantity']}" if parts.keys() >= {"price", "quantity"} else ""
+        notes.append(f"Money is taken from {amounts.name}{units}.")
     groups = [coding.from_attributes(table, [name], None) for name in layout.hierarchy]
     takings, kin = _takings([coded, *groups], amounts), _kin([coded, *groups])
     for group in groups:
@@ -170,7 +174,7 @@ def _table(data: Data, given: Layout, options: BasketOptions) -> Table:
         named = [name for each in layouts for name in each.columns]
         return [*named, *extra, *options.get("ignore", ())] if named else None
 
-    table = load(data, options, needed, not (given.columns or is_across_columns(options)))
+    table = load_as_meant(data, options, needed, not (given.columns or is_across_columns(options)))
     table.require_rows(1, "Finding patterns")
     lines.require_named(table, options, *options.get("features", ()))
     return table

@@ -1,7 +1,8 @@
 """The times of events as whole ticks, so that a gap at its limit is decided exactly."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Literal
 
@@ -12,6 +13,7 @@ from orebody.core.durations import length_of
 from orebody.core.errors import InputError
 from orebody.core.kernels import Array
 from orebody.core.words import NUMBER, exact, quoted
+from orebody.mining.patterns.lines import named_as
 from orebody.table.read import read_cells
 from orebody.table.table import Table, not_of_kind
 
@@ -56,6 +58,36 @@ class Clock:
         amount = ticks / size
         number = NUMBER(amount, 1).removesuffix(".0") if amount >= 1 and unit else exact(amount)
         return f"{number} {unit}{'s' * (number != '1')}" if unit else f"{number} ({self.column})"
+
+
+def with_time_of_day(
+    table: Table, name: str | None, is_guessed: bool, ignored: Sequence[str]
+) -> Table:
+    """Where days and times of day have a column each, the one named gets both."""
+    if name is None:
+        return table
+    barred = {table.resolve(each) for each in ignored}
+    free = [name, *(each for each in table.names if each not in {name, *barred})]
+    day = next((each for each in free if table.frame[each].dtype == pl.Date), None)
+    hours = (
+        (each, found)
+        for each in free
+        if (each == name or named_as("time", [each]))
+        and (found := _times_of_day(table.frame[each])) is not None
+    )
+    hour, times = next(hours, (None, None))
+    if not day or times is None or not (name == hour or (name == day and is_guessed)):
+        return table
+    moments = pl.lit(table.use(day)).dt.combine(pl.lit(times.fill_null(time()))).alias(name)
+    note = f"The time of an event is its {day} and its {hour} together."
+    return Table(table.frame.with_columns(moments), table.name, (*table.notes, note), table.known)
+
+
+def _times_of_day(values: pl.Series) -> pl.Series | None:
+    if values.dtype == pl.String and values.head(100).str.contains(r"^\d\d?:\d\d").any():
+        moments = read_cells("2000-01-01 " + values).frame.to_series()
+        return moments.dt.time() if isinstance(moments.dtype, pl.Datetime) else None
+    return values if values.dtype == pl.Time else None
 
 
 def read_times(table: Table, name: str) -> tuple[Array, Clock]:

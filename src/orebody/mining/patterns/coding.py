@@ -17,7 +17,7 @@ from orebody.table.formats.baskets import tidy_lists
 from orebody.table.table import Table
 from orebody.table.values import texts
 
-LIST_SEPARATORS = (";", "|", ",")
+LIST_SEPARATORS = (";", "|", ",", "\n", " -> ", " > ", "→")
 
 _YES = {"1", "t", "true", "y", "yes", "x", "✓"}
 _NO = {"0", "f", "false", "n", "no", "-", "?"}
@@ -72,7 +72,7 @@ def from_lists(lists: pl.Series) -> Coded:
     """Of real lists, or of text such as `tea; jam`."""
     notes = []
     if not isinstance(lists.dtype, pl.List):
-        text = texts(lists)
+        text = _unbracketed(texts(lists))
         separator = max(
             LIST_SEPARATORS, key=lambda mark: text.str.contains(mark, literal=True).sum()
         )
@@ -84,16 +84,25 @@ def from_lists(lists: pl.Series) -> Coded:
     return from_cells(flat, lists.list.len().to_numpy().astype(np.int64), notes)
 
 
+def _unbracketed(text: pl.Series) -> pl.Series:
+    """`['tea', 'jam']`, as pandas writes a list, becomes a line an item."""
+    if not text.str.contains(r"^\s*\[.*\]\s*$").all():
+        return text
+    inner = text.str.strip_chars().str.slice(1).str.head(-1)
+    items = inner.str.extract_all(r"""'[^']*'|"[^"]*"|[^,\s'"][^,]*""")
+    bare = items.list.eval(pl.element().str.replace(r"""^['"](.*)['"]$""", "$1"))
+    return bare.list.join("\n") + "\n"
+
+
 def marks(values: pl.Series, is_certain: bool) -> Array | None:
     """The rows that hold the item that this column stands for, if it stands for one."""
     if values.dtype == pl.Boolean or not values.count():
         return values.cast(pl.Boolean).fill_null(False).to_numpy()
     if values.dtype.is_numeric():
         held = (values > 0).fill_null(False).to_numpy()
-        is_sparse = held.mean() <= 0.5 and (values >= 0).all()
-        return (
-            held if is_certain or is_sparse or values.cast(float).is_in([0.0, 1.0]).all() else None
-        )
+        is_sparse = held.mean() <= 0.5 and (values < 0).sum() * 4 <= len(values)  # a few returns
+        is_binary = values.cast(float).is_in([-1.0, 0.0, 1.0]).all()
+        return held if is_certain or is_sparse or is_binary else None
     if values.dtype.is_nested() or values.n_unique() > len(_YES):
         return None
     said = texts(values).str.strip_chars().str.to_lowercase()

@@ -7,16 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from orebody.analysis.inputs import Data, load
+from orebody.analysis.inputs import Data
 from orebody.core.errors import InputError
 from orebody.core.kernels import Array, read_only
 from orebody.core.words import listing, quoted
 from orebody.mining.patterns import coding, lines, prefix_span
 from orebody.mining.patterns.baskets import Baskets
-from orebody.mining.patterns.clock import Clock, read_times
+from orebody.mining.patterns.clock import Clock, read_times, with_time_of_day
 from orebody.mining.patterns.frequent import Ranked
 from orebody.mining.patterns.layouts import list_column
 from orebody.mining.patterns.lines import LineOptions, named_as
+from orebody.mining.patterns.misread import load_as_meant
 from orebody.table.table import Table
 
 
@@ -81,15 +82,17 @@ def load_events(data: Data, given: Columns, options: LineOptions) -> Events:
     def needed(names: list[str]) -> list[str] | None:
         found = given.by_names(lines.not_ignored(names, options))
         extra = (*lines.line_columns(names, options, False).values(), *options.get("ignore", ()))
+        extra += tuple(name for name in names if named_as("time", [name]))
         return [*found.named, *extra] if len(found.named) == 3 else None
 
-    table = load(data, options, needed, not given.named)
+    table = load_as_meant(data, options, needed, not given.named)
     table.require_rows(1, "Finding sequences")
     lines.require_named(table, options)
     given = Columns(*(name and table.use(name).name for name in vars(given).values()))
     columns = _recognized(table, given, lines.not_ignored(list(table.names), options))
     lines.require_different(**vars(columns))
     notes = []
+    table = with_time_of_day(table, columns.time, not given.time, options.get("ignore", ()))
     if columns != given and table.frame.width > 1:
         notes.append(lines.guess_note("sequences", **vars(columns)))
     if columns.item:
@@ -100,6 +103,8 @@ def load_events(data: Data, given: Columns, options: LineOptions) -> Events:
     starts = np.arange(table.frame.height)
     if columns.sequence:
         table, starts = lines.grouped_by(table, columns.sequence)
+    # With a row each, there is no order but that within a cell.
+    are_rows_events = columns.time or (columns.sequence and len(starts) < table.frame.height)
     cells = table.frame[columns.item or str(columns.items)]
     coded = coding.from_cells(cells) if columns.item else coding.from_lists(cells)
     if columns.time:
@@ -107,10 +112,10 @@ def load_events(data: Data, given: Columns, options: LineOptions) -> Events:
     else:
         notes.append("There is no --time, so the events are taken in the order given.")
         times, clock = (
-            np.arange(table.frame.height if columns.sequence else len(coded.codes)),
+            np.arange(table.frame.height if are_rows_events else len(coded.codes)),
             Clock(),
         )
-    if columns.sequence and coded.sizes is not None:
+    if are_rows_events and coded.sizes is not None:
         times = np.repeat(times, coded.sizes)
     offsets = coded.starts_of(np.append(starts, table.frame.height))
     notes = [*table.notes, *notes, *coded.notes]

@@ -82,6 +82,10 @@ class Rules:
             rows = np.where(is_open, sets[rows, PARENT], -1)
         return spend
 
+    @property
+    def has_significant(self) -> bool:
+        return bool((self._ranked[2] < FALSE_ALARM).any())
+
     @cached_property
     def telling(self) -> Array:
         """The places of the rules that are significant, and not implied by a simpler one."""

@@ -42,8 +42,7 @@ class Sequences:
         """The rows of the tree that were asked for."""
         if self.keep == "all":
             return np.arange(len(self.tree))
-        longer = prefix_span.longest_counts(self.tree, self.children)
-        is_kept = longer < self.tree[:, COUNT] if self.keep == "closed" else longer == 0
+        is_kept = ~prefix_span.within_longer(self.tree, self.children, self.keep == "closed")
         return np.flatnonzero(is_kept & self._is_short)
 
     @property

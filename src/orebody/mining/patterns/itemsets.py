@@ -97,6 +97,7 @@ def _findings(table: pl.DataFrame, kept: Cut, keep: Kept) -> Iterator[str]:
     for length in sorted({*np.unique(lengths)[:2], *np.unique(lengths)[-1:]}):
         members, count, support = table.row(int((lengths == length).argmax()))
         what = {1: "item", 2: "pair"}.get(length, f"set of {length:,} items")
+        what = what if keep == "all" else f"{keep} set of {counted(int(length), 'item')}"
         yield (
             f"The commonest {what} is {in_words(members)}: {counted(count, kept.threshold.noun)} "
             f"({PERCENT(support)})."

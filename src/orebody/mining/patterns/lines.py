@@ -35,13 +35,14 @@ class LineOptions(Common, total=False):
 
 
 _CODE = "(id|no|nr|num|number|code|key|#)"
-_THING = "(product|item|article)"
+_THING = "(product|item|lineitem|article)"
 # Each part's usual names without their word separators, the likeliest first.
 _NAMES: dict[Part, Sequence[str]] = {
     "order": [f"(order|basket|transaction|invoice|ticket|receipt|bill|cart){_CODE}?|tid"],
     "customer": [
         f"(customer|client|user|member|visitor|shopper|patient|session|sequence){_CODE}?",
         "(customer|client|user|member)name|who",
+        "name",
     ],
     "item": [
         f"{_THING}(name|description|title)?|description",
@@ -52,9 +53,9 @@ _NAMES: dict[Part, Sequence[str]] = {
     "time": [
         "(order|invoice|purchase|transaction)?(date|time|datetime|timestamp)|day|when|sold(at|on)"
     ],
-    "quantity": ["(order)?(quantity|qty|units)(sold|ordered)?"],
+    "quantity": ["(order|lineitem)?(quantity|qty|units)(sold|ordered)?"],
     "amount": ["(line|net|total)?(revenue|sales|amount|turnover)|linetotal|totalprice"],
-    "price": ["(unit|item|sale)?price(each|perunit)?"],
+    "price": ["(unit|item|lineitem|sale)?price(each|perunit)?"],
 }
 
 
@@ -96,7 +97,7 @@ def purchases(
         part: table.numbers(name).name
         for part, name in line_columns(free, options, is_priced).items()
         if part in options
-        or table.frame[name].dtype.is_numeric()
+        or _is_mostly_numbers(table.frame[name])
         or (part == "quantity" and table.about(name).doubt)
     }
     if not parts:
@@ -108,6 +109,13 @@ def purchases(
     sign = "0 or less" if "quantity" in parts else "negative"
     note = f"Left out {counted(returns, 'row')} whose {name} is {sign}: a return is no purchase."
     return _kept(table, is_bought.fill_null(True), note), parts
+
+
+def _is_mostly_numbers(values: pl.Series) -> bool:
+    """A stray word must be pointed out, not turn returns into purchases."""
+    if values.dtype != pl.String:
+        return values.dtype.is_numeric()
+    return values.str.contains(r"^\W*\d[\d.,\s]*\W*$").sum() * 2 > values.count()
 
 
 def amounts_of(table: Table, parts: dict[str, str]) -> pl.Series | None:

@@ -234,9 +234,12 @@ def _median_delay(entries: Array, times: Array) -> float:
 
 
 @kernel
-def longest_counts(tree: Array, children: Array) -> Array:
-    """For each pattern, the count of the commonest one that has one item more; else 0."""
-    found, path = np.zeros(len(tree), np.int32), np.empty(LONGEST, np.int64)
+def within_longer(tree: Array, children: Array, must_equal: bool) -> Array:
+    """For each pattern, whether another has one item more and, if asked, the same count.
+
+    Under a limit on gaps the longer one may well be the commoner.
+    """
+    found, path = np.zeros(len(tree), np.bool_), np.empty(LONGEST, np.int64)
     for longer in range(len(tree)):
         length = trace(tree, longer, path)
         for gone in range(length if length > 1 else 0):
@@ -248,7 +251,7 @@ def longest_counts(tree: Array, children: Array) -> Array:
                     if row < 0:  # without that event, the gap is too long
                         break
             if row >= 0:
-                found[row] = max(found[row], tree[longer, COUNT])
+                found[row] |= not must_equal or tree[row, COUNT] == tree[longer, COUNT]
     return found
 
 

@@ -78,6 +78,11 @@ def recommend(
     layout = layout if given else replace(layout, owners=("customer", "order"))
     baskets = _without_repeats(load_baskets(data, layout, shared))
     codes = np.array(baskets.codes_of(given), np.uint32)
+    if baskets.is_attributes and not given:
+        raise InputError(
+            f"Each row of {baskets.name} has a value in each column, so it lacks nothing. Name an "
+            "item with --given, or the columns of order lines with --basket and --item."
+        )
     asking = baskets
     if given:
         asking = replace(
@@ -148,6 +153,11 @@ def _without_repeats(baskets: Baskets) -> Baskets:
 def _table(learned: "Links", asking: Baskets, top: int) -> pl.DataFrame:
     from orebody.mining.patterns.links import mean_ratings
 
+    if asking.is_attributes:  # another value of a column that is given cannot go with it
+        held = asking.items.gather(asking.codes).str.split("=").list.first()
+        every = _table(learned, replace(asking, is_attributes=False), len(asking.items))
+        is_open = ~pl.col("item").str.split("=").list.first().is_in(held.implode())
+        return every.filter(is_open)[:top].with_columns(rank=pl.int_range(pl.len()) + 1)
     found = learned.suggest(asking, top)
     owners, places = np.nonzero(found.ranks >= 0)
     ranks, sources = found.ranks[owners, places], found.sources[owners, places]

@@ -78,7 +78,7 @@ def rules(
 ) -> Result:
     """Finds every rule "baskets with these items also hold those" that passes the thresholds."""
     require_lengths(min_length, max_length)
-    layout = Layout(basket, item, items, target, hierarchy, is_priced=True)
+    layout = Layout(basket, item, items, target, hierarchy, is_priced=not target)
     baskets = load_baskets(data, layout, shared)
     required = baskets.codes_of([*given, *then])
     sides = np.full(len(baskets.items), GIVEN if target else EITHER)

@@ -32,7 +32,8 @@ def report(found: Rules, max_length: int | None, notes: Sequence[str] = ()) -> R
     def shown() -> tuple[pl.DataFrame, str]:
         if strongest().height:
             return strongest(), ""
-        return found.table(found.simplest[:_MOST_BARS]), "These may be chance"
+        caution = "These add little" if found.has_significant else "These may be chance"
+        return found.table(found.simplest[:_MOST_BARS]), caution
 
     def view() -> Iterator[Block]:
         yield from (Block("", chart=name) for name in charts)
@@ -74,7 +75,11 @@ def _findings(found: Rules) -> Iterator[str]:
         elif found.threshold.is_chosen and baskets.counts.max() < len(baskets) / 50:
             yield "Every item is rare. A wider --item, such as its category, may show more."
     elif not len(found.strongest):
-        yield f"{summary} None is clearly more than chance would give."
+        yield f"{summary} " + (
+            "None adds clearly to what simpler rules, the usual rates or large baskets explain."
+            if found.has_significant
+            else "None is clearly more than chance would give."
+        )
         yield _sentence(baskets, found.table(found.simplest[:1]).row(0, named=True))
     else:
         for rule in found.table(found.strongest[:_MOST_FINDINGS]).iter_rows(named=True):

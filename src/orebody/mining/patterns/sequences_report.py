@@ -79,7 +79,7 @@ class Report:
         within = f"within {clock.in_words(soon)}" if soon < NEVER else "later"
         told = self.strongest()[:_MOST_FINDINGS]
         rules = told if told.height else self.rules(found.rules(self.min_confidence)[:1])
-        if not told.height:
+        if not told.height and found.max_length != 1:
             yield "No item follows another clearly more often than a random order would have it."
         for rule in rules.iter_rows(named=True):
             chance = ""

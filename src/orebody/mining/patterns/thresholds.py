@@ -147,7 +147,7 @@ class Search(Generic[Found]):
         `among` is how many could hold one, if not all.
         """
         among = self.population if among is None else among
-        floor = max(2, min(10, among // 20))
+        floor = min(max(2, min(10, among // 20)), self.population)
         counts = sorted({max(floor, least_count(support, among)) for support in _SUPPORTS})
         readable = bisect_left(counts, True, key=lambda count: self.mine(count, most) is not None)
         return counts[min(readable, len(counts) - 1)]
