@@ -5,7 +5,16 @@ from importlib import import_module
 
 from benchmarks.race import Race
 
-NAMES = ("trees", "tree_methods", "patterns", "reading", "warehouse", "workbench", "startup")
+NAMES = (
+    "trees",
+    "tree_methods",
+    "regression",
+    "patterns",
+    "reading",
+    "warehouse",
+    "workbench",
+    "startup",
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"No benchmark {unknown.pop()}. Choose from {', '.join(NAMES)}.")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from orebody.mining.patterns.rules import rules as rules
     from orebody.mining.patterns.sequences import sequences as sequences
     from orebody.mining.ranking.rank import rank as rank
+    from orebody.mining.regression.regress import regress as regress
     from orebody.mining.trees.tree import tree as tree
     from orebody.models.evaluate import evaluate as evaluate
     from orebody.models.export import export as export

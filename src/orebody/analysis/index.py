@@ -30,6 +30,9 @@ ANALYSES = {
         "orebody.mining.ranking.rank", "Which columns tell the most of this one?", _PREDICT
     ),
     "tree": Entry("orebody.mining.trees.tree", "What decides this outcome?", _PREDICT),
+    "regress": Entry(
+        "orebody.mining.regression.regress", "What equation gives this outcome?", _PREDICT
+    ),
     "evaluate": Entry("orebody.models.evaluate", "How good are these predictions?", _PREDICT),
     "itemsets": Entry(
         "orebody.mining.patterns.itemsets", "What is often bought together?", _TOGETHER

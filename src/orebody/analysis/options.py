@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 import pydantic
 from pydantic import BeforeValidator, Field
@@ -27,10 +27,12 @@ def option(text: str, *, picks: str | None = None, alone: int | None = None, **l
 
 
 def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else [] if value is None else value
+    return [value] if isinstance(value, str | int | float) else [] if value is None else value
 
 
-Names = Annotated[Sequence[str], BeforeValidator(_as_list)]  # one name may stand without a list
+_Item = TypeVar("_Item")
+Many = Annotated[Sequence[_Item], BeforeValidator(_as_list)]  # one may stand without a list
+Names = Many[str]
 Seed = Annotated[int, option("The seed of every random choice.", ge=0)]
 
 
@@ -142,6 +144,7 @@ class Options:
         for name, field in self._fields.items():
             about = schema["properties"][name]
             shape = about.get("anyOf", [about])[0]
+            each = shape.get("items", shape)
             options.append(
                 Option(
                     name=name,
@@ -149,11 +152,7 @@ class Options:
                     type=shape.get("type", "string"),
                     default=about.get("default"),
                     required=field.is_required(),
-                    choices=tuple(
-                        shape.get("enum") or [shape["const"]]
-                        if {"enum", "const"} & set(shape)
-                        else ()
-                    ),
+                    choices=tuple(each.get("enum") or ([each["const"]] if "const" in each else [])),
                     placeholder=field.title,
                     picks=about.get("picks"),
                     alone=about.get("alone"),

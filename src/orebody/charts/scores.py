@@ -20,7 +20,7 @@ def _thinned(frame: pl.DataFrame) -> pl.DataFrame:
     return frame[np.unique(np.linspace(0, frame.height - 1, _MOST_POINTS).astype(int))]
 
 
-def _guide(x: Sequence[float], y: Sequence[float]) -> Any:
+def guide(x: Sequence[float], y: Sequence[float]) -> Any:
     ends = pl.DataFrame({"x": x, "y": y}, dict.fromkeys("xy", pl.Float64))
     return (
         alt.Chart(data(ends))
@@ -43,7 +43,7 @@ def _against_diagonal(x: pl.Series, y: pl.Series, has_dots: bool = False) -> Any
             order="at:Q",
         )
     )
-    return alt.layer(line, _guide([0, 1], [0, 1])).properties(width=_SIDE, height=_SIDE - 40)
+    return alt.layer(line, guide([0, 1], [0, 1])).properties(width=_SIDE, height=_SIDE - 40)
 
 
 def confusion(counts: NDArray[Any], names: Sequence[str]) -> Chart:
@@ -81,7 +81,7 @@ def lift(tenths: pl.DataFrame, positive: str) -> Chart:
             y=alt.Y("y:Q", axis=number_axis(NUMBER, "Lift: times the overall rate")),
         )
     )
-    beside = alt.layer(lifts, _guide([0, 1], [1, 1])).properties(width=_SIDE, height=_SIDE - 40)
+    beside = alt.layer(lifts, guide([0, 1], [1, 1])).properties(width=_SIDE, height=_SIDE - 40)
     return themed(
         alt.hconcat(gains, beside, spacing=40),
         f"Gains and lift for {shortened(positive, 60)}",
@@ -107,7 +107,7 @@ def residuals(rows: pl.DataFrame, target: str, shown_as: Format) -> Chart:
     target, predicted = shortened(target, 40), shown["predicted"].to_numpy()
     ends = [predicted.min(), predicted.max()]
 
-    def panel(y: str, title: str, guide: Sequence[float]) -> Any:
+    def panel(y: str, title: str, perfect: Sequence[float]) -> Any:
         dots = (
             alt.Chart(data(shown.select(x="predicted", y=y)))
             .mark_circle(size=32, opacity=0.5)
@@ -120,7 +120,7 @@ def residuals(rows: pl.DataFrame, target: str, shown_as: Format) -> Chart:
                 y=alt.Y("y:Q", scale=alt.Scale(zero=False), axis=number_axis(shown_as, title)),
             )
         )
-        return alt.layer(dots, _guide(ends, guide)).properties(width=_SIDE, height=_SIDE - 40)
+        return alt.layer(dots, guide(ends, perfect)).properties(width=_SIDE, height=_SIDE - 40)
 
     both = alt.hconcat(
         panel("actual", f"Actual {target}", ends),
@@ -151,7 +151,7 @@ def profit(curve: pl.DataFrame, best_share: float, best: float) -> Chart:
     align: Any = "left" if best_share < 0.1 else "right" if best_share > 0.9 else "center"
     layers = alt.layer(
         line,
-        _guide([0, 1], [0, curve["profit"][-1]]),
+        guide([0, 1], [0, curve["profit"][-1]]),
         peak.mark_circle(size=90, opacity=1, color=PALETTE[1]),
         peak.mark_text(dy=-13, align=align, fontWeight="bold").encode(text="text:N"),
     )

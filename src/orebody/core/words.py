@@ -25,6 +25,7 @@ class Format:
     symbol: str = ""
     places: int | None = None  # fixed decimal places, whatever the values
     rounded: bool = False  # a column of large amounts drops its decimals
+    digits: int | None = None  # for each value, where they differ by many powers of ten
 
     def decimals(self, values: Iterable[Number]) -> int:
         """The decimal places that suit all these values, so that a column of them lines up."""
@@ -47,6 +48,8 @@ class Format:
             return ""
         if self.style == "plain" or math.isinf(value):
             return exact(value, grouped=False)
+        if self.digits:
+            return figure(float(value), self.digits)
         if decimals is None:
             decimals = self.decimals([value])
         # Halves round up as in a spreadsheet, which needs the decimal digits, not the binary ones.
@@ -81,6 +84,13 @@ def exact(value: Number, grouped: bool = True) -> str:
     """A number with all its digits and no needless ones: `1,850`, `0.125`."""
     text = format(value, "," if grouped else "").removesuffix(".0").replace("inf", "∞")
     return text if value else text.removeprefix("-")  # rounding can leave -0
+
+
+def figure(value: float, digits: int = 6) -> str:
+    """To so many digits, but never short of the units, or from six digits on, of the cents."""
+    if 1000 <= abs(value) < 1e15 and abs(value) >= 10 ** (digits - 2 * (digits > 5) - 1):
+        return exact(round(float(value), 2 * (digits > 5)))
+    return exact(float(f"{value:.{digits}g}"))
 
 
 def p_text(p_value: float) -> str:

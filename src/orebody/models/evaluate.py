@@ -80,7 +80,7 @@ def evaluate(
     goal = replace(opened.goal, name=actual or opened.goal.name)
     if positive is not None:
         goal = replace(goal, positive=positive_class(goal.names, np.zeros(0), positive, goal.name))
-    known = [goal.feature, *(spread.feature for spread in opened.training.spreads)]
+    known = [goal.source, *(spread.feature for spread in opened.training.spreads)]
     table = load(data, opened.reading(data, common, known))
     table.require_rows(1, "Evaluating")
     if actual is None and not (find(goal.name, table.names) and table.use(goal.name).count()):

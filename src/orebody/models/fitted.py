@@ -16,12 +16,27 @@ if TYPE_CHECKING:
     from orebody.table.sql import Node
 
 # By the name in a model's file: the module and class of each family, imported when one is opened.
-FAMILIES = {"tree": ("orebody.mining.trees.model", "FittedTree")}
+FAMILIES = {
+    "tree": ("orebody.mining.trees.model", "FittedTree"),
+    "regression": ("orebody.mining.regression.model", "Equation"),
+    "bayes": ("orebody.mining.classifiers.bayes", "NaiveBayes"),
+    "rule list": ("orebody.mining.classifiers.rule_list", "RuleList"),
+    "matrix": ("orebody.mining.classifiers.model", "OnMatrix"),
+}
 
 
 class Answers(NamedTuple):
     outcomes: Array
     probabilities: Array | None  # by row and class
+
+    @classmethod
+    def of(cls, goal: Goal, estimates: Array) -> "Answers":
+        """From rows of class probabilities, or of one amount."""
+        return cls(goal.decide(estimates), None if goal.is_amount else estimates)
+
+    @property
+    def estimates(self) -> Array:
+        return self.outcomes[:, None] if self.probabilities is None else self.probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +50,10 @@ class Fitted(ABC):
 
     @abstractmethod
     def answer(self, columns: Sequence[Array], rows: int) -> Answers: ...
+
+    def extras(self, columns: Sequence[Array], rows: int) -> dict[str, Array]:
+        """Further columns that go with its predictions."""
+        return {}
 
     @abstractmethod
     def reasons(self, columns: Sequence[Array], rows: int) -> pl.Series:

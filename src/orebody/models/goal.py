@@ -32,6 +32,7 @@ class Goal:
     positive: int = 0
     costs: Array | None = None  # by actual class, then predicted
     shown_as: Format = NUMBER
+    cuts: tuple[float, ...] = ()  # where a column of numbers is cut into the classes
 
     @property
     def is_amount(self) -> bool:
@@ -44,6 +45,11 @@ class Goal:
     @cached_property
     def feature(self) -> Feature:
         return Feature(self.name, "number" if self.is_amount else "category", tuple(self.names))
+
+    @property
+    def source(self) -> Feature:
+        """The target as a file holds it."""
+        return Feature(self.name, "number") if self.cuts else self.feature
 
     def merits(self, shares: Array) -> Array:
         """For rows of class shares, how good each answer is. This is linear in the shares."""

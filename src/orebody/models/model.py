@@ -85,7 +85,10 @@ class Model:
 
     def scored(self, columns: Sequence[Array], rows: int, explain: bool) -> pl.DataFrame:
         """Only the columns that scoring adds."""
-        added = self._columns(self.fitted.answer(columns, rows))
+        added = self._columns(self.fitted.answer(columns, rows)).with_columns(
+            pl.Series(name, values, nan_to_null=True)
+            for name, values in self.fitted.extras(columns, rows).items()
+        )
         return added.with_columns(reason=self.fitted.reasons(columns, rows)) if explain else added
 
     def _columns(self, answers: Answers) -> pl.DataFrame:

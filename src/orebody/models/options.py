@@ -4,7 +4,7 @@ import os
 import re
 from typing import Annotated, Any, Literal
 
-from orebody.analysis.options import Common, Seed, option
+from orebody.analysis.options import Common, Many, Seed, option
 from orebody.core.errors import InputError
 from orebody.core.words import quoted
 from orebody.models.validation import HELD_SHARE
@@ -26,6 +26,12 @@ class Predictive(Common, total=False):
     features: Features
     ignore: Ignore
     positive: Positive
+    bins: Annotated[
+        int, option("Cut a target of numbers into this many ranges of equal size.", ge=2, le=100)
+    ]
+    cut: Annotated[
+        Many[float], option("Cut a target of numbers into classes at this value.", title="NUMBER")
+    ]
     weight: Weight
     error_cost: Annotated[
         dict[str, float],

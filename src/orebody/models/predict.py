@@ -57,6 +57,9 @@ def predict(
             else:
                 best = [_highest(opened, pl.concat([*best, beside(part, added)]), added.width, top)]
 
+    goal = opened.goal
+    chances = added.columns[1 : 1 + len(goal.classes)]
+
     def batches() -> Iterator[pl.DataFrame]:
         return iter(best) if top else map(beside, parts, scored)
 
@@ -64,16 +67,10 @@ def predict(
         first = next(batches()).head(_SHOWN_ROWS)
         # What was added comes first, since a wide table is cut off at the right.
         names = first.columns[-added.width :] + first.columns[: -added.width]
-        shown = [
-            name
-            for name in names
-            if name in ("prediction", "reason", _ranked_by(opened, added))
-            or name not in added.columns
-        ]
+        shown = [name for name in names if name not in chances or name == _ranked_by(opened, added)]
         size = best[0].height if top else tally.rows, len(shown)
         return [Block("Predictions", table=first.select(shown), full_size=size)]
 
-    goal = opened.goal
     result = Result(
         f"Predictions of {goal.name} for {parts.outline.name}",
         findings=tally.findings(best[0] if top else None),
@@ -86,7 +83,10 @@ def predict(
             for name, about in parts.outline.known.items()
             if about.unit
         }
-        | dict.fromkeys(added.columns[1 : 1 + len(goal.classes)], PERCENT)
+        | dict.fromkeys(chances, PERCENT)
+        | dict.fromkeys(
+            {"lower", "upper"} & {*added.columns}, goal.shown_as if goal.is_amount else PERCENT
+        )
         | ({"prediction": goal.shown_as} if goal.is_amount else {}),
         view=view,
         steps=lambda: [Block("The model", outline=opened.fitted.as_rules())],
@@ -116,11 +116,13 @@ class _Tally:
         self.blanks: Counter[str] = Counter()
         self.strangers: Counter[str] = Counter()
         self.examples: dict[str, object] = {}
-        self.by = ""
+        self.by, self.outside = "", 0
 
     def add(self, part: Table, columns: list[Array], added: pl.DataFrame) -> None:
         self.rows, self.by = self.rows + added.height, _ranked_by(self.model, added)
         self.total += float(added[self.by].sum())
+        if "outside_range" in added:
+            self.outside += int(added["outside_range"].sum())
         if not self.model.goal.is_amount:
             self.given.update(dict(added["prediction"].value_counts().rows()))
         for feature, column in zip(self.model.features, columns, strict=True):
@@ -159,6 +161,11 @@ class _Tally:
         ]
 
     def notes(self) -> Iterator[str]:
+        if self.outside:
+            yield (
+                f"In {counted(self.outside, 'row')}, marked in outside_range, a value lies beyond "
+                "those that the model learned from. The equation may not hold there."
+            )
         for name, count in self.strangers.items():
             yield (
                 f"In {counted(count, 'row')}, {name} has a value that the model never saw, such as "

@@ -21,7 +21,7 @@ from orebody.table.table import Table
 
 Target = Annotated[str, option("The column to predict.", picks="column")]
 
-_MOST_NUMBERED_CLASSES = 20  # a column of numbers with more values is an amount
+MOST_NUMBERED_CLASSES = 20  # a column of numbers with more values is an amount
 _UNFIT_KINDS = ("identifier", "text", "items")
 
 
@@ -39,6 +39,7 @@ class Problem:
     groups: Array | None = None
     seed: int = 0
     tuning_share: float | None = None  # of the rows, to choose settings on in place of folds
+    places: Array | None = None  # of the rows among those that were read, unless they are all
 
     @cached_property
     def size(self) -> float:
@@ -55,6 +56,20 @@ class Problem:
             return float(np.average(self.outcomes, weights=self.weights))
         return int(self.goal.decide(self.class_sizes[None] / self.size)[0])
 
+    @property
+    def row_numbers(self) -> Array:
+        """As a user would count them, from the first row under the header."""
+        return 1 + (
+            np.arange(len(self.outcomes)) if self.places is None else self.places.astype(int)
+        )
+
+    @property
+    def targets(self) -> Array:
+        """What a perfect model would estimate: a row's amount, or 1 for its class."""
+        if self.goal.is_amount:
+            return self.outcomes[:, None]
+        return np.asarray(self.outcomes[:, None] == np.arange(len(self.goal.classes)), float)
+
     def row_weights(self) -> Array:
         return np.ones(len(self.outcomes)) if self.weights is None else self.weights
 
@@ -69,7 +84,25 @@ class Problem:
             weights=part(self.weights),
             times=part(self.times),
             groups=part(self.groups),
+            places=chosen if self.places is None else self.places[chosen],
         )
+
+    def sampled(self, most: int) -> "Problem":
+        """Up to so many rows, in their order."""
+        if len(self.outcomes) <= most:
+            return self
+        random = np.random.default_rng(self.seed)
+        return self.rows(np.sort(random.choice(len(self.outcomes), most, replace=False)))
+
+    def among_present(self) -> tuple["Problem", Array]:
+        """The problem without the classes that a part of the rows lacks, and those that it has."""
+        if self.goal.is_amount:
+            return self, np.zeros(1, int)
+        present = np.flatnonzero(self.class_sizes)
+        if len(present) == len(self.goal.classes):
+            return self, present
+        goal = Goal(self.goal.name, self.goal.classes.gather(present))
+        return replace(self, goal=goal, outcomes=present.searchsorted(self.outcomes)), present
 
     def only(self, kept: Sequence[int]) -> "Problem":
         features, columns = [self.features[at] for at in kept], [self.columns[at] for at in kept]
@@ -91,16 +124,23 @@ class Problem:
         return [by_name[feature.name] for feature in features]
 
 
-def is_amount(table: Table, target: str, stated: Mapping[str, str] | None = None) -> bool:
+def is_amount(
+    table: Table,
+    target: str,
+    stated: Mapping[str, str] | None = None,
+    most_classes: int = MOST_NUMBERED_CLASSES,
+) -> bool:
     """Whether a target is `stated` to be a number, or has values too many or fine for classes."""
     values = table.use(target)
     if table.kind(values.name) != "number":
         return False
     if stated and stated.get(find(values.name, stated) or "") == "number":
         return True
+    if values.head(1000).drop_nulls().n_unique() > most_classes:
+        return True
     distinct = values.drop_nulls().unique()
     return (
-        len(distinct) > _MOST_NUMBERED_CLASSES
+        len(distinct) > most_classes
         or (len(distinct) > 2 and (distinct.cast(pl.Float64) % 1 != 0).any())
         or len(distinct) > max(3, values.count() / 2)
     )
@@ -138,9 +178,9 @@ def pose(
                 "apart."
             )
         flaw = partial(_flaw_for_classes, outcomes, len(goal.classes))
-    return Problem(
-        goal, outcomes, *_predictors(table, target, features, ignore, flaw), weights, bool(features)
-    )
+    found = _predictors(table, target, features, ignore, flaw)
+    places = None if table.places is None else table.places.to_numpy()
+    return Problem(goal, outcomes, *found, weights, bool(features), places=places)
 
 
 def classes_of(
@@ -190,9 +230,12 @@ def _predictors(
 
 
 def _flaw_for_amounts(amounts: Array, column: Array) -> str | None:
-    if np.array_equal(column, np.full_like(column, column[0]), equal_nan=True):
-        return "constant"
-    return "restates" if np.array_equal(column, amounts) else None
+    for rows in (slice(2000), slice(None)):
+        part = column[rows]
+        is_constant = np.array_equal(part, np.full_like(part, part[0]), equal_nan=True)
+        if not is_constant and not np.array_equal(part, amounts[rows]):
+            return None
+    return "constant" if is_constant else "restates"
 
 
 def _flaw_for_classes(labels: Array, classes: int, column: Array) -> str | None:

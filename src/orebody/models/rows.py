@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from orebody.core.errors import InputError
 from orebody.core.words import counted, quoted
@@ -13,6 +14,7 @@ from orebody.table.table import Table
 
 _FEWEST_ORIGINALS, _MOST_COPIES = 50, 50  # rows, and copies of one on average
 _NOTABLE_COPIES = 0.05
+_PROBED = 100_000
 
 
 def without_blanks(table: Table, name: str, as_number: bool = False) -> Table:
@@ -21,7 +23,7 @@ def without_blanks(table: Table, name: str, as_number: bool = False) -> Table:
     if not values.has_nulls():
         return table
     note = f"Left out {counted(values.null_count(), 'row')} with a blank {values.name}."
-    return table.with_frame(table.frame.filter(values.is_not_null()), [note])
+    return table.taking(values.is_not_null(), [note])
 
 
 def weighed(table: Table, name: str | None) -> tuple[Table, Array | None]:
@@ -41,7 +43,7 @@ def weighed(table: Table, name: str | None) -> tuple[Table, Array | None]:
     else:
         weights = np.maximum(weights / weights.mean(), 1e-9)
         notes.append(f"Each row counts by its {values.name}, scaled to an average of one.")
-    return table.with_frame(table.frame.filter(values > 0), notes), weights
+    return table.taking(values > 0, notes), weights
 
 
 def counted_out(
@@ -66,7 +68,7 @@ def counted_out(
     pieces = (weights if weights.sum() <= LARGE else np.minimum(weights, parts)).astype(int)
     rows = np.arange(frame.height).repeat(pieces)
     turn = np.arange(len(rows)) - (pieces.cumsum() - pieces)[rows]
-    return table.with_frame(frame[rows]), (weights[rows] + turn) // pieces[rows]
+    return table.taking(pl.Series(rows)), (weights[rows] + turn) // pieces[rows]
 
 
 def copies_in(table: Table, problem: Problem) -> Array | None:
@@ -77,6 +79,11 @@ def copies_in(table: Table, problem: Problem) -> Array | None:
     """
     rows = len(problem.outcomes)
     richest = max(problem.columns, key=lambda column: len(np.unique(column[:500])))
+    if (
+        rows > _PROBED
+        and len(np.unique(np.random.default_rng(0).choice(richest, _PROBED, False))) == _PROBED
+    ):
+        return None  # so many rows without a repeat spare sorting them all
     ascending = np.sort(richest)
     values = 1 + int(np.count_nonzero(ascending[1:] > ascending[:-1]))
     if not max(_FEWEST_ORIGINALS / 2, rows / _MOST_COPIES) <= values < (1 - _NOTABLE_COPIES) * rows:

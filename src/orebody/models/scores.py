@@ -1,6 +1,7 @@
 """How good predictions are, in numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -73,10 +74,19 @@ class Scores:
         found = self._of_amounts() if self.goal.is_amount else self._of_classes()
         return found | {"tested_rows": len(self.actual)}
 
+    @property
+    def _by_row(self) -> tuple[Any, ...]:
+        return self.actual, self.predicted, self.chances, self.baseline, self.weights, self.groups
+
     def rows(self, chosen: Array) -> "Scores":
-        parts = self.actual, self.predicted, self.chances, self.baseline, self.weights, self.groups
-        kept: list[Any] = [None if each is None else each[chosen] for each in parts]
+        kept: list[Any] = [None if each is None else each[chosen] for each in self._by_row]
         return Scores(self.goal, *kept)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        alike = zip(*(part._by_row for part in parts), strict=True)
+        whole: list[Any] = [None if each[0] is None else np.concatenate(each) for each in alike]
+        return cls(parts[0].goal, *whole)
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.weights))

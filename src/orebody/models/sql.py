@@ -1,13 +1,15 @@
 """Reading a model's columns in SQL exactly as `Feature` encodes them, in each dialect."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import reduce
 from typing import Literal
 
 from sqlglot import exp
 
+from orebody.core.errors import LimitError
 from orebody.models.goal import Goal
 from orebody.prepare.encoding import EPOCH, MICROSECONDS_A_DAY, Feature
 from orebody.table import sql
@@ -16,6 +18,10 @@ from orebody.table.sql import Node
 Dialect = Literal["duckdb", "postgres", "sqlite", "spark"]
 
 ALIAS = "t"  # SQLite takes a missing column for a text, unless it is qualified
+
+_JULIAN_EPOCH = 2440587.5
+_LONGEST_SUM, _MOST_WEIGHED = 60, 5
+_WHOLE_DIVISION = ("postgres", "sqlite")  # or sqlglot casts for them, in PostgreSQL needlessly
 
 
 def function(name: str, *arguments: Node) -> Node:
@@ -54,6 +60,80 @@ class Reader:
         if len(values) > 100:  # the most arguments that every engine takes
             values = [self.greatest(values[:50]), self.greatest(values[50:])]
         return function("MAX" if self.dialect == "sqlite" else "GREATEST", *values)
+
+    def finite(self, feature: Feature) -> Node:
+        """A number, or a date as days; NULL for a blank or an infinity."""
+        value = self._value(feature)
+        if feature.type == "number":
+            for end in (math.inf, -math.inf):
+                value = function("NULLIF", value, self.number(end))
+            return value
+        if self.dialect == "sqlite":  # whose days lose the milliseconds to rounding
+            since = self.sum([function("JULIANDAY", value), self.number(-_JULIAN_EPOCH)])
+            ticks, a_day = function("ROUND", self.product([since, self.number(864e5)])), 864e5
+        elif self.dialect == "spark":
+            start = self._bound(feature, 0)
+            ticks = function("TIMESTAMPDIFF", exp.Var(this="MICROSECOND"), start, value)
+            a_day = MICROSECONDS_A_DAY
+        else:
+            ticks, a_day = exp.Extract(this=exp.Var(this="EPOCH"), expression=value), 86_400
+        return self.quotient(sql.cast(ticks, "double"), self.number(a_day))
+
+    def sum(self, parts: Sequence[Node]) -> Node:
+        """Long sums are nested, since engines limit the depth of an expression."""
+        if len(parts) > _LONGEST_SUM:
+            parts = [self.sum(parts[: len(parts) // 2]), self.sum(parts[len(parts) // 2 :])]
+        return grouped(reduce(lambda left, right: exp.Add(this=left, expression=right), parts))
+
+    def product(self, parts: Sequence[Node]) -> Node:
+        return reduce(lambda left, right: exp.Mul(this=left, expression=right), parts)
+
+    def quotient(self, above: Node, below: Node) -> Node:
+        return grouped(exp.Div(this=above, expression=below, typed=self.dialect in _WHOLE_DIVISION))
+
+    def looked_up(self, feature: Feature, values: Sequence[float]) -> Node:
+        """The value for a row's code: one for each member, a blank, and anything else."""
+        codes: dict[float, list[int]] = {}
+        for code, value in enumerate(values[:-1]):
+            codes.setdefault(value, []).append(code)
+        branches = [
+            (self.among(feature, each), self.number(value))
+            for value, each in codes.items()
+            if value != values[-1]
+        ]
+        return sql.cast(sql.cases(branches, self.number(values[-1])), "double")
+
+    def decision(self, goal: Goal, scores: Sequence[Node], present: Sequence[int]) -> Node:
+        """The best class, where those that are `present` have chances in proportion to e^score."""
+        if goal.costs is not None:
+            if len(scores) > _MOST_WEIGHED:
+                raise LimitError(
+                    f"SQL can weigh the costs of up to {_MOST_WEIGHED} classes. Score with predict."
+                )
+            below = self.product([self.number(-1), self.greatest(list(scores))])
+            # PostgreSQL refuses a power that is too small for a float.
+            gaps = (self.greatest([self.sum([each, below]), self.number(-99)]) for each in scores)
+            chances = [function("EXP", gap) for gap in gaps]
+            scores = [
+                self.sum(
+                    [
+                        self.product([self.number(-cost), each])
+                        for cost, each in zip(costs, chances, strict=True)
+                    ]
+                )
+                for costs in goal.costs[list(present)].T
+            ]
+            present = range(len(goal.classes))
+        *others, (last, _) = zip(
+            (self.outcome(goal, each) for each in present), scores, strict=True
+        )
+        if len(others) < 2:
+            return sql.cases(
+                [(exp.GTE(this=score, expression=scores[1]), answer) for answer, score in others],
+                last,
+            )
+        best = [exp.If(this=score, true=answer) for answer, score in others]
+        return exp.Case(this=self.greatest(list(scores)), ifs=best, default=last)
 
     def is_blank(self, feature: Feature) -> Node:
         return sql.is_null(self._value(feature))

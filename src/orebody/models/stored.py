@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import Field, ValidationError
+from pydantic import Field, FiniteFloat, ValidationError
 
 from orebody.core.errors import InputError
 from orebody.core.fence import require_inside
@@ -40,6 +40,7 @@ class _Goal(Stored):
     positive: int
     costs: list[list[float]] | None
     shown_as: Format
+    cuts: tuple[FiniteFloat, ...] = ()
 
     def restored(self) -> Goal:
         count, costs = len(self.classes), None if self.costs is None else np.array(self.costs)
@@ -50,7 +51,10 @@ class _Goal(Stored):
             raise ValueError("its classes do not match their costs")
         if self.shown_as.places not in (None, *range(13)):
             raise ValueError("its format is unsound")
-        return Goal(self.name, pl.Series(self.classes), self.positive, costs, self.shown_as)
+        if list(self.cuts) != sorted(set(self.cuts)):
+            raise ValueError("its cuts are out of order")
+        classes = pl.Series(self.classes)
+        return Goal(self.name, classes, self.positive, costs, self.shown_as, self.cuts)
 
 
 class _File(_Heading):
@@ -77,6 +81,7 @@ def write(model: Model, path: Path) -> None:
             positive=goal.positive,
             costs=None if goal.costs is None else goal.costs.tolist(),
             shown_as=goal.shown_as,
+            cuts=goal.cuts,
         ),
         features=list(model.features),
         learned=model.fitted.stored(),

@@ -19,10 +19,11 @@ from orebody.models.leaks import leak_findings
 from orebody.models.memory import Memory, flattery
 from orebody.models.model import Model, check_model_destination, reading_options
 from orebody.models.options import PASSING, Predictive, refuse_clashes, shares_of
-from orebody.models.problem import Problem, is_amount, pose
+from orebody.models.problem import MOST_NUMBERED_CLASSES, Problem, is_amount, pose
+from orebody.models.ranges import cuts_of, in_ranges
 from orebody.models.rows import copies_in, counted_out, weighed, without_blanks
 from orebody.models.scores import Scores
-from orebody.models.testing import HeldOut, cross_tested, scored_on
+from orebody.models.testing import HeldOut, Trial, cross_tested, scored_on
 from orebody.models.training import Training
 from orebody.prepare.encoding import learn_feature
 from orebody.prepare.predictors import as_predictors
@@ -42,7 +43,10 @@ class Study:
     inputs: list[Path]
 
     @classmethod
-    def of(cls, data: Data, target: str, options: Predictive) -> "Study":
+    def of(
+        cls, data: Data, target: str, options: Predictive, prefers_amounts: bool = False
+    ) -> "Study":
+        """With `prefers_amounts`, a target of numbers is a class only if it has two values."""
         refuse_clashes(options)
         inputs = [*files_of(data), *files_of(options.get("test"))]
         if saved := options.get("save"):
@@ -59,7 +63,12 @@ class Study:
 
         kinds = options.get("kind") or {}
         table = as_predictors(table, kinds)
-        as_amount = is_amount(table, target, kinds)
+        if cuts := cuts_of(table, target, options):
+            table = in_ranges(table, target, cuts)
+            # Retraining must make the same classes.
+            options = options | {"cut": cuts}
+            options.pop("bins", None)
+        as_amount = is_amount(table, target, kinds, 2 if prefers_amounts else MOST_NUMBERED_CLASSES)
         table = without_blanks(table, target, as_amount)
         if "time" in options:
             table = without_blanks(table, options["time"])
@@ -71,7 +80,7 @@ class Study:
         tuning_share, test_share = shares_of(options.get("split"))
         problem = replace(
             problem,
-            goal=problem.goal.with_costs(options.get("error_cost", {})),
+            goal=replace(problem.goal, cuts=cuts).with_costs(options.get("error_cost", {})),
             times=_times(table, options["time"]) if "time" in options else None,
             groups=_groups(table, options["group"]) if "group" in options else None,
             seed=options.get("seed", 0),
@@ -99,13 +108,17 @@ class Study:
             return self._on_file(fitted)
         if not self.splits:
             return None
-        rows = np.concatenate([rows for _, rows in self.splits])
-        return HeldOut(cross_tested(self.problem, fit, self.splits), self.table, rows)
+        return self.held_out(*cross_tested(self.problem, fit, self.splits))
+
+    def held_out(self, scores: Scores, trials: Sequence[Trial]) -> HeldOut:
+        """For the scores of the last splits, or of all."""
+        rows = np.concatenate([rows for _, rows in self.splits])[-len(scores.actual) :]
+        return HeldOut(scores, self.table, rows, trials)
 
     def _on_file(self, fitted: Fitted) -> HeldOut:
         own: Any = {name: self.options.get(name) for name in _READING if name in self.options}
         data = self.options["test"]
-        features = [*self.problem.features, fitted.goal.feature]
+        features = [*self.problem.features, fitted.goal.source]
         table = load(data, reading_options(data, own, features, self.options.get("kind") or {}))
         weight = self.options.get("weight")
         return scored_on(table, fitted, self.problem.baseline, weight and find(weight, table.names))
@@ -123,7 +136,7 @@ class Study:
         def test(columns: Sequence[int]) -> Scores:
             fewer = self.problem.only(columns)
             return (
-                cross_tested(fewer, fit, self.splits)
+                cross_tested(fewer, fit, self.splits)[0]
                 if self.splits
                 else self._on_file(fit(fewer)).scores
             )

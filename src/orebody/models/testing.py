@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from orebody.core.errors import InputError
 from orebody.core.names import find, suggest
@@ -13,11 +15,36 @@ from orebody.core.words import listing, quoted
 from orebody.models.fitted import Answers, Fit, Fitted
 from orebody.models.goal import Array, Goal
 from orebody.models.problem import Problem
+from orebody.models.ranges import in_ranges
 from orebody.models.rows import weighed, without_blanks
 from orebody.models.scores import Scores
 from orebody.models.validation import LARGE, Split
 from orebody.prepare.encoding import Feature
 from orebody.table.table import Table
+
+_KEPT_TRIALS = 10
+
+
+class Trial(NamedTuple):
+    """A fitted model, and rows that it did not learn from."""
+
+    fitted: Fitted
+    held: Problem
+    baseline: float
+
+    def scores(self) -> Scores:
+        held, rows = self.held, len(self.held.outcomes)
+        answers = self.fitted.answer(held.columns_of(self.fitted.features), rows)
+        chances, baseline = _chances(answers, held.goal), np.full(rows, self.baseline)
+        return Scores(
+            held.goal,
+            held.outcomes,
+            answers.outcomes,
+            chances,
+            baseline,
+            held.row_weights(),
+            held.groups,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,37 +52,29 @@ class HeldOut:
     scores: Scores
     table: Table
     rows: Array  # of the table, in the order of the scores
+    trials: Sequence[Trial] = ()
 
 
-def cross_tested(problem: Problem, fit: Fit, splits: Sequence[Split]) -> Scores:
-    """The scores of every split's test rows, one split after another."""
+def tried(problem: Problem, fit: Fit, split: Split) -> Trial:
+    training, held = problem.fold(*split)
+    return Trial(fit(training), held, training.baseline)
+
+
+def cross_tested(problem: Problem, fit: Fit, splits: Sequence[Split]) -> tuple[Scores, list[Trial]]:
+    """The scores of every split's test rows, one split after another, and the first few trials."""
     with step("Testing on unseen rows", len(splits)) as progress:
 
-        def test(split: Split) -> tuple[Array, Array | None, Array]:
-            training, held = problem.fold(*split)
-            fitted, rows = fit(training), len(held.outcomes)
-            answers = fitted.answer(held.columns_of(fitted.features), rows)
+        def test(at: int) -> tuple[Scores, list[Trial]]:
+            trial = tried(problem, fit, splits[at])
             progress.advance()
-            return (
-                answers.outcomes,
-                _chances(answers, problem.goal),
-                np.full(rows, training.baseline),
-            )
+            return trial.scores(), [trial] * (at < _KEPT_TRIALS)
 
         # On a small table, threads would only wait for each other's Python.
         cells = len(problem.outcomes) * len(problem.features)
-        found = run_each(test, splits, parallel=cells > 300_000 and len(problem.outcomes) <= LARGE)
-    tested = problem.only([]).rows(np.concatenate([rows for _, rows in splits]))
-    predicted, chances, baseline = zip(*found, strict=True)
-    return Scores(
-        problem.goal,
-        tested.outcomes,
-        np.concatenate(predicted),
-        None if problem.goal.is_amount else np.concatenate(chances),
-        np.concatenate(baseline),
-        tested.row_weights(),
-        tested.groups,
-    )
+        found = run_each(
+            test, range(len(splits)), cells > 300_000 and len(problem.outcomes) <= LARGE
+        )
+    return Scores.joined([each for each, _ in found]), [each for _, kept in found for each in kept]
 
 
 def scored_on(
@@ -67,9 +86,12 @@ def scored_on(
 ) -> HeldOut:
     """The scores on a table's rows. `goal` may rename the target, or change the positive class."""
     goal = goal or fitted.goal
+    if goal.cuts and table.use(goal.name).dtype != pl.Enum:
+        table = in_ranges(table, goal.name, goal.cuts)
     table, weights = weighed(without_blanks(table, goal.name, goal.is_amount), weight)
     table.require_rows(1, "Testing")
-    rows, answers = table.frame.height, fitted.answer(encoded(table, fitted), table.frame.height)
+    rows, columns = table.frame.height, encoded(table, fitted)
+    answers = fitted.answer(columns, rows)
     wider, actual = goal.read(table.use(goal.name))
     weights = np.ones(rows) if weights is None else weights
     scores = Scores(
@@ -92,7 +114,8 @@ def scored_on(
             "rows wrong."
         )
         table = replace(table, notes=[*table.notes, note])
-    return HeldOut(scores, table, np.arange(rows))
+    held = Problem(wider, actual, [*fitted.features], columns, weights=weights)
+    return HeldOut(scores, table, np.arange(rows), [Trial(fitted, held, baseline)])
 
 
 def encoded(table: Table, fitted: Fitted) -> list[Array]:

@@ -39,4 +39,5 @@ def as_predictors(table: Table, stated: Collection[str]) -> Table:
                 notes.append(f"{name} is text, and was read as {cells.kind(name)}s.")
     if known == table.known:
         return table
-    return Table(table.frame.with_columns(typed), table.name, (*table.notes, *notes), known)
+    frame = table.frame.with_columns(typed)
+    return Table(frame, table.name, (*table.notes, *notes), known, table.places)

@@ -30,6 +30,7 @@ class Table:
     name: str = "the table"
     notes: Sequence[str] = ()
     known: Mapping[str, Column] = field(default_factory=dict)
+    places: pl.Series | None = None  # of these rows among those that were read, from 0
     _judged: dict[str, Kind] = field(default_factory=dict, repr=False)
     _dictionaries: dict[str, Dictionary] = field(default_factory=dict, repr=False)
 
@@ -102,6 +103,15 @@ class Table:
             if name in self.names and frame[name].dtype == self.frame[name].dtype
         }
         return Table(frame, self.name, (*self.notes, *notes), known)
+
+    def taking(self, places: pl.Series, notes: Iterable[str] = ()) -> "Table":
+        """The rows at these places, or where these flags are set. They keep their numbers."""
+        if places.dtype == pl.Boolean:
+            frame, places = self.frame.filter(places), places.arg_true()
+        else:
+            frame = self.frame[places]
+        places = places if self.places is None else self.places.gather(places)
+        return replace(self.with_frame(frame, notes), places=places)
 
 
 def number_format(name: str, dtype: pl.DataType, unit: str) -> Format:

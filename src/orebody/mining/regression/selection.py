@@ -1,0 +1,170 @@
+"""Choosing among terms: stepwise by BIC, or by a ridge or lasso penalty."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody.mining.regression.factor import spreads_of
+from orebody.mining.regression.losses import (
+    Descent,
+    Local,
+    Logits,
+    Loss,
+    descend,
+    gains,
+    newton,
+    solved,
+)
+from orebody.mining.regression.terms import Design, Group, is_within
+from orebody.models.goal import Array
+
+_FAINT = 1e-4  # a prior that only keeps a separating term finite while terms are chosen
+_VERIFIED = 3  # of the moves that promise most
+_LASSO_PATH = 10.0 ** -np.arange(0, 4.1, 0.25)
+_RIDGE_PATH = 10.0 ** np.arange(2, -5.1, -0.5)
+
+
+class Move(NamedTuple):
+    action: str
+    group: Group
+    bic: float
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    """Coefficients as those of plain terms scaled to a deviation of one, which penalties weigh."""
+
+    design: Design
+    triangle: Array
+    outputs: int
+
+    @cached_property
+    def is_slope(self) -> Array:
+        return np.tile(np.arange(len(self.design)) > 0, self.outputs)
+
+    @cached_property
+    def forth(self) -> Array:
+        spreads = spreads_of(self.design, self.triangle)
+        usable = np.where(spreads > 1e-140, spreads, 1)
+        return np.kron(np.eye(self.outputs), usable[:, None] * self.design.expansion)
+
+    @cached_property
+    def back(self) -> Array:
+        return np.linalg.inv(self.forth)
+
+    def prior(self, strengths: Array | float) -> Array:
+        return np.asarray(self.forth.T * (strengths * self.is_slope) @ self.forth)
+
+
+def stepwise(loss: Loss, standard: Standard) -> tuple[list[int], list[Move]]:
+    """From no terms, the one addition or removal that lowers BIC most, until none does."""
+    design, prior = standard.design, standard.prior(_FAINT * isinstance(loss, Logits))
+    places = {
+        group: (np.arange(loss.outputs)[:, None] * len(design) + terms).ravel()
+        for group, terms in design.groups.items()
+    }
+    needs = {
+        group: {each for each in places if len(group) > 1 and is_within(each, group)}
+        for group in places
+    }
+    price = np.log(loss.size)
+
+    def free(groups: set[Group]) -> Array:
+        return np.sort(np.concatenate([places[each] for each in groups]))
+
+    def fitted(groups: set[Group], start: Array) -> tuple[float, Descent]:
+        inside = free(groups)
+        found = newton(loss, start * np.isin(np.arange(len(start)), inside), prior, inside)
+        return loss.deviance(found.local.value) + price * len(inside), found
+
+    chosen: set[Group] = {()}
+    bic, best = fitted(chosen, np.zeros(len(prior)))
+    moves = [Move("start", (), bic)]
+    while True:
+        inside, room = free(chosen), loss.size * loss.outputs - 1
+        open_ = [g for g in places if g not in chosen and needs[g] <= chosen]
+        open_ = [each for each in open_ if len(inside) + len(places[each]) < room]
+        falls = dict(zip(open_, gains(best.local, inside, [places[g] for g in open_]), strict=True))
+        variance = solved((best.local.curve + prior)[np.ix_(inside, inside)], np.eye(len(inside)))
+        for group in (g for g in places if g and g in chosen):
+            if not any(group in needs[other] for other in chosen):
+                own, size = inside.searchsorted(places[group]), best.coefficients[places[group]]
+                falls[group] = -float(size @ solved(variance[np.ix_(own, own)], size)) / 2
+        promised = {
+            group: loss.deviance(best.local.value - fall)
+            + price * len(places[group]) * (-1 if group in chosen else 1)
+            for group, fall in falls.items()
+        }
+        tried = {
+            group: fitted(chosen ^ {group}, best.coefficients)
+            for group in sorted(promised, key=promised.__getitem__)[:_VERIFIED]
+        }
+        group = min(tried, key=lambda each: tried[each][0], default=())
+        if not group or tried[group][0] > bic - 1e-6:
+            return sorted(at for each in chosen for at in design.groups[each]), moves
+        (bic, best), chosen = tried[group], chosen ^ {group}
+        moves.append(Move("add" if group in chosen else "remove", group, bic))
+
+
+@dataclass(frozen=True, eq=False)
+class Penalized:
+    """The mean loss, plus a penalty times Σ|b| for the lasso, or Σb²/2 for ridge."""
+
+    loss: Loss
+    standard: Standard
+    is_lasso: bool
+
+    @cached_property
+    def _bare(self) -> Descent:
+        is_slope = self.standard.is_slope
+        return newton(self.loss, np.zeros(len(is_slope)), free=np.flatnonzero(~is_slope))
+
+    def penalties(self) -> Array:
+        """From one that leaves next to nothing, down."""
+        if not self.is_lasso:
+            return _RIDGE_PATH
+        pulls = np.abs(self._bare.local.slope @ self.standard.back)[self.standard.is_slope]
+        return np.asarray(max(pulls.max(initial=0), 1e-200) / self.loss.size * _LASSO_PATH * 1.001)
+
+    def path(self, penalties: Array) -> Iterator[Descent]:
+        found = self._bare
+        for strength in penalties * self.loss.size:
+            if self.is_lasso:
+                found = descend(self.loss, found.coefficients, *self._lasso(strength))
+            else:
+                found = newton(self.loss, found.coefficients, self.standard.prior(strength))
+            yield found
+
+    def _lasso(
+        self, strength: float
+    ) -> tuple[Callable[[Array, Local], Array], Callable[[Array], float]]:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import lasso_path
+
+        forth, back, is_slope = self.standard.forth, self.standard.back, self.standard.is_slope
+        order, fixed = np.argsort(is_slope, kind="stable"), int((~is_slope).sum())
+
+        def step_from(point: Array, local: Local) -> Array:
+            """The loss near the point is a sum of squares, whose first rows fit the intercepts."""
+            now, curve = (forth @ point)[order], (back.T @ local.curve @ back)[np.ix_(order, order)]
+            root = np.linalg.cholesky(curve + np.diag(1e-10 * curve.diagonal() + 1e-12)).T
+            aim = root @ now - np.linalg.solve(root.T, (local.slope @ back)[order])
+            if rows := len(now) - fixed:
+                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                    now[fixed:] = lasso_path(
+                        root[fixed:, fixed:],
+                        aim[fixed:],
+                        alphas=[strength / rows],
+                        coef_init=now[fixed:].copy(),
+                        tol=1e-12,
+                        max_iter=max(200, 5_000_000 // rows**2),
+                    )[1][:, 0]
+            rest = aim[:fixed] - root[:fixed, fixed:] @ now[fixed:]
+            now[:fixed] = np.linalg.solve(root[:fixed, :fixed], rest)
+            return np.asarray(back[:, order] @ now - point)
+
+        return step_from, lambda point: strength * float(np.abs(forth @ point) @ is_slope)
