@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from orebody.analysis.result import Result as Result
     from orebody.cube.charting.chart import chart as chart
     from orebody.cube.pivot import pivot as pivot
+    from orebody.mining.classifiers.compare import compare as compare
+    from orebody.mining.classifiers.train import train as train
     from orebody.mining.patterns.itemsets import itemsets as itemsets
     from orebody.mining.patterns.recommend import recommend as recommend
     from orebody.mining.patterns.rules import rules as rules

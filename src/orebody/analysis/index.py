@@ -33,6 +33,12 @@ ANALYSES = {
     "regress": Entry(
         "orebody.mining.regression.regress", "What equation gives this outcome?", _PREDICT
     ),
+    "train": Entry(
+        "orebody.mining.classifiers.train", "How well can this method predict it?", _PREDICT
+    ),
+    "compare": Entry(
+        "orebody.mining.classifiers.compare", "Which method predicts it best?", _PREDICT
+    ),
     "evaluate": Entry("orebody.models.evaluate", "How good are these predictions?", _PREDICT),
     "itemsets": Entry(
         "orebody.mining.patterns.itemsets", "What is often bought together?", _TOGETHER

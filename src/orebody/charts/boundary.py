@@ -9,6 +9,7 @@ import polars as pl
 
 from orebody.charts.theme import (
     BLUE,
+    INK,
     LOSS,
     MUTED,
     WIDTH,
@@ -40,8 +41,13 @@ def decision_regions(
     positive: int,
     target: str,
     remark: str,
+    lines: pl.DataFrame | None = None,
+    is_ruled: bool = False,
 ) -> Chart:
-    """An `outcome` is a position in `classes`, or where there are none, an amount."""
+    """An `outcome` is a position in `classes`, or where there are none, an amount.
+
+    `lines` are strokes from `x` and `y` to `x2` and `y2`, heavier where `is_main`.
+    """
     places: dict[str, Any] = {}
     for axis, channel, side in zip("xy", (alt.X, alt.Y), sides, strict=True):
         title, unit = shortened(side.name, 60), _MILLISECONDS_A_DAY if side.is_date else 1
@@ -60,9 +66,9 @@ def decision_regions(
             ticks.labelAngle = -35 if axis == "x" and sum(map(len, side.members)) > 80 else 0
         elif side.is_date:
             scale.type, ticks = "utc", alt.Axis(title=title, tickCount=6)
-            regions, dots = (
-                each.with_columns(pl.selectors.starts_with(axis) * unit) for each in (regions, dots)
-            )
+            stretched = pl.selectors.starts_with(axis) * unit
+            regions, dots = regions.with_columns(stretched), dots.with_columns(stretched)
+            lines = None if lines is None else lines.with_columns(stretched)
         ticks.grid = False
         places[axis] = channel(f"{axis}:{'T' if side.is_date else 'Q'}", scale=scale, axis=ticks)
     if classes:
@@ -82,12 +88,21 @@ def decision_regions(
         for axis, side in zip("xy", sides, strict=True)
     }
     shading = alt.Chart(data(regions)).mark_rect(
-        fillOpacity=0.22 if classes else 0.55, stroke="white", strokeWidth=0.7
+        fillOpacity=0.22 if classes else 0.55, stroke="white", strokeWidth=0.7 * is_ruled
     )
     rows = alt.Chart(data(dots)).mark_circle(size=34, opacity=0.9, stroke="white", strokeWidth=0.5)
     layers = alt.layer(
         shading.encode(x2="x2", y2="y2", color=color, **places), rows.encode(color=color, **places)
     )
+    if "is_ringed" in dots:
+        rings = alt.Chart(data(dots.filter("is_ringed")))
+        layers += rings.mark_point(size=75, color=INK, strokeWidth=0.8, opacity=0.55).encode(
+            **places
+        )
+    if lines is not None:
+        width = alt.when("datum.is_main").then(alt.value(2)).otherwise(alt.value(1))
+        strokes = alt.Chart(data(lines)).mark_rule(color=INK)
+        layers += strokes.encode(x2="x2", y2="y2", strokeWidth=width, **places)
     return themed(
         layers.add_params(alt.param(name="members", value=members)).properties(
             width=WIDTH - 80, height=400

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from orebody.charts.matrix import heat_map
 from orebody.charts.theme import BLUE, MUTED, PALETTE, WIDTH, Chart, data, number_axis, themed
-from orebody.core.words import NUMBER, PERCENT, Format, shortened
+from orebody.core.words import NUMBER, PERCENT, Format, capitalized, shortened
 
 _MOST_POINTS, _MOST_CLASSES = 1000, 20
 _SIDE = 320
@@ -160,3 +160,31 @@ def profit(curve: pl.DataFrame, best_share: float, best: float) -> Chart:
         "Profit",
         "The dashed line is contacting rows at random",
     )
+
+
+def leaderboard(
+    rows: pl.DataFrame, chosen: str, label: str, shown_as: Format, rises: bool
+) -> Chart:
+    """`method`, `score`, `verdict`, and the `reach` of chance in its gap; the best first."""
+    is_chosen, toward = pl.col("method") == chosen, 1 if rises else -1
+    colors = pl.when(is_chosen).then(pl.lit(PALETTE[1])).when(pl.col("verdict") == "worse")
+    frame = rows.with_row_index("row").with_columns(
+        color=colors.then(pl.lit(MUTED)).otherwise(pl.lit(BLUE)),
+        end=pl.col("score") + toward * pl.col("reach"),
+        text=pl.Series(map(shown_as.brief, rows["score"])),
+        method=pl.when(is_chosen).then(pl.col("method") + " (chosen)").otherwise("method"),
+    )
+    base = alt.Chart(data(frame), width=WIDTH - 160, height=alt.Step(24)).encode(
+        y=alt.Y("row:O", axis=None)
+    )
+    scale = alt.Scale(zero=False, padding=50, nice=False, reverse=not rises)
+    along = alt.X("score:Q", scale=scale, axis=number_axis(shown_as, capitalized(label), 7))
+    color = alt.Color("color:N", scale=None)
+    layers = alt.layer(
+        alt.Chart(data(frame[:1])).mark_rule(color=MUTED, strokeDash=[5, 4]).encode(x="score:Q"),
+        base.mark_rule(strokeWidth=3, opacity=0.45).encode(x="score:Q", x2="end", color=color),
+        base.mark_circle(size=90, opacity=1).encode(x=along, color=color),
+        base.mark_text(align="right", dx=-9, fontSize=11).encode(x="score:Q", text="text:N"),
+        base.mark_text(align="right", x=-8).encode(text="method:N"),
+    )
+    return themed(layers, "", "A line shows how much of the gap to the best chance could explain")

@@ -66,6 +66,10 @@ class Fitted(ABC):
     @abstractmethod
     def as_rules(self) -> str: ...
 
+    def outline(self) -> str:
+        """The model for a person to read."""
+        return self.as_rules()
+
     @abstractmethod
     def as_sql(self, reader: "Reader") -> "Node":
         """An expression for the prediction."""

@@ -50,12 +50,15 @@ def predict(
     with step("Scoring"):
         for number, part in enumerate(parts):
             columns = encoded(part, opened.fitted)
-            added = opened.scored(columns, part.frame.height, explain)
+            added = opened.scored(columns, part.frame.height, explain and not top)
             tally.add(part, columns, added)
             if top is None:
                 scored.put(number, added)
-            else:
-                best = [_highest(opened, pl.concat([*best, beside(part, added)]), added.width, top)]
+                continue
+            kept = np.sort(_highest(opened, added, top))  # only these are worth a reason
+            added = opened.scored([each[kept] for each in columns], len(kept), explain)
+            both = pl.concat([*best, beside(part.with_frame(part.frame[kept]), added)])
+            best = [both[_highest(opened, both[:, -added.width :], top)]]
 
     goal = opened.goal
     chances = added.columns[1 : 1 + len(goal.classes)]
@@ -89,7 +92,7 @@ def predict(
         )
         | ({"prediction": goal.shown_as} if goal.is_amount else {}),
         view=view,
-        steps=lambda: [Block("The model", outline=opened.fitted.as_rules())],
+        steps=lambda: [Block("The model", outline=opened.fitted.outline())],
         model=opened,
         is_data=True,
     )
@@ -101,10 +104,9 @@ def _ranked_by(model: Model, added: pl.DataFrame) -> str:
     return added.columns[0 if model.goal.is_amount else 1 + model.goal.positive]
 
 
-def _highest(model: Model, frame: pl.DataFrame, width: int, count: int) -> pl.DataFrame:
+def _highest(model: Model, added: pl.DataFrame, count: int) -> Array:
     """Of equal scores, the earlier rows."""
-    by = _ranked_by(model, frame[:, -width:])
-    return frame[np.argsort(-frame[by].to_numpy(), kind="stable")[:count]]
+    return np.argsort(-added[_ranked_by(model, added)].to_numpy(), kind="stable")[:count]
 
 
 class _Tally:

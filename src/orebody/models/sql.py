@@ -79,6 +79,14 @@ class Reader:
             ticks, a_day = exp.Extract(this=exp.Var(this="EPOCH"), expression=value), 86_400
         return self.quotient(sql.cast(ticks, "double"), self.number(a_day))
 
+    def clipped(self, feature: Feature, low: float, high: float) -> Node:
+        """As `finite`, within bounds. Most engines' LEAST would turn a blank into a bound."""
+        beyond = [
+            (test(this=self.finite(feature), expression=self.number(end)), self.number(end))
+            for test, end in ((exp.LT, low), (exp.GT, high))
+        ]
+        return sql.cases(beyond, self.finite(feature))
+
     def sum(self, parts: Sequence[Node]) -> Node:
         """Long sums are nested, since engines limit the depth of an expression."""
         if len(parts) > _LONGEST_SUM:

@@ -147,8 +147,8 @@ class Effects:
         solution, equation = self.inference.solution, self.equation
         if solution.unbounded is None or not solution.unbounded.any():
             return
-        by_term = solution.unbounded.reshape(-1, len(equation.design)).any(axis=0)
-        places = 1 + np.flatnonzero(by_term[1:])
+        by_class = solution.unbounded.reshape(-1, len(equation.design))
+        places = 1 + np.flatnonzero(by_class[:, 1:].any(axis=0))
         names, problem = [equation.labels[at] for at in places], solution.problem
         first = equation.design.variables[equation.design.terms[places[0]][0]]
         cause = (

@@ -125,6 +125,8 @@ class Equation(Fitted):
         return reasons.told(self.features, columns, gaps * slopes @ shares, reasons.as_odds)
 
     def describe(self) -> str:
+        if len(self.design) == 1:
+            return "constant answer"
         kind = "linear" if self.goal.is_amount else "logistic"
         return f"{kind} regression of {counted(len(self.design) - 1, 'term')}"
 

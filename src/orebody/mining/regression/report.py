@@ -282,7 +282,7 @@ class Report:
         return residual_panels(self.checks.rows, self.solution.equation.subjects[0])
 
     def blocks(self) -> Iterator[Block]:
-        equation, table = self.solution.equation, self.inference.coefficients
+        table = self.inference.coefficients
         yield from (
             Block("", chart=name) for name in ("fit", "coefficients") if name in self.charts()
         )

@@ -1,6 +1,5 @@
 """Choosing among terms: stepwise by BIC, or by a ridge or lasso penalty."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +20,7 @@ from orebody.mining.regression.losses import (
 )
 from orebody.mining.regression.terms import Design, Group, is_within
 from orebody.models.goal import Array
+from orebody.models.solvers import unsettled_allowed
 
 _FAINT = 1e-4  # a prior that only keeps a separating term finite while terms are chosen
 _VERIFIED = 3  # of the moves that promise most
@@ -142,7 +142,6 @@ class Penalized:
     def _lasso(
         self, strength: float
     ) -> tuple[Callable[[Array, Local], Array], Callable[[Array], float]]:
-        from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import lasso_path
 
         forth, back, is_slope = self.standard.forth, self.standard.back, self.standard.is_slope
@@ -154,7 +153,7 @@ class Penalized:
             root = np.linalg.cholesky(curve + np.diag(1e-10 * curve.diagonal() + 1e-12)).T
             aim = root @ now - np.linalg.solve(root.T, (local.slope @ back)[order])
             if rows := len(now) - fixed:
-                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                with unsettled_allowed():
                     now[fixed:] = lasso_path(
                         root[fixed:, fixed:],
                         aim[fixed:],

@@ -1,16 +1,15 @@
 """`tree`: a decision tree, with if-then rules and a score on unseen rows."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Annotated, Literal, Unpack
+from typing import Annotated, Literal, Unpack
 
 from pydantic import BeforeValidator
 
 from orebody.analysis.inputs import Data
-from orebody.analysis.options import Names, option
+from orebody.analysis.options import option
 from orebody.analysis.registry import analysis
 from orebody.analysis.result import Result
 from orebody.core.words import PERCENT, Format
-from orebody.mining.trees.boundary import boundary_columns
 from orebody.mining.trees.explain import Explanation
 from orebody.mining.trees.grow import DEEPEST
 from orebody.mining.trees.methods import (
@@ -22,12 +21,10 @@ from orebody.mining.trees.model import FittedTree
 from orebody.mining.trees.report import Report
 from orebody.mining.trees.working import working
 from orebody.models.assessment import FORMATS
+from orebody.models.boundary import Boundary, boundary_columns
 from orebody.models.options import Predictive
 from orebody.models.problem import Target
 from orebody.models.study import Study
-
-if TYPE_CHECKING:
-    pass
 
 _USUAL_SURROGATES = 5
 
@@ -90,9 +87,7 @@ def tree(
     ] = None,
     prune: Annotated[bool, option("Cut back the branches that fit only noise.")] = True,
     laplace: Annotated[bool, option("Add a row of each class to a leaf's probabilities.")] = True,
-    boundary: Annotated[
-        Names, option("One of two columns to draw the decision boundary over.", picks="column")
-    ] = (),
+    boundary: Boundary = (),
     **shared: Unpack[Predictive],
 ) -> Result:
     """Learns if-then rules for a class or an amount, and tests them on unseen rows."""

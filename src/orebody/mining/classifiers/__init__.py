@@ -1,0 +1,1 @@
+"""The models other than trees and equations, and the contest among them all."""
