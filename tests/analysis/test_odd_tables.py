@@ -12,6 +12,7 @@ import pytest
 
 import orebody as ob
 from orebody.cube.charting.names import ChartType
+from orebody.mining.classifiers.methods import MethodName
 
 COLUMNS = {
     "amount": [1.5, -2.25, 1e6, 0.0, 3.0],
@@ -77,6 +78,9 @@ def calls(rng, a, b):
         "itemsets": {"basket": a, "item": b},
         "rules": {"items": a},
         "report": {},
+        "regress": {"target": a, "select": rng.choice([None, None, "stepwise", "ridge", "lasso"])},
+        "train": {"target": a, "method": rng.choice(get_args(MethodName)), "folds": 2},
+        "compare": {"target": b, "method": ["knn", "chaid"], "folds": 3},
     }
 
 

@@ -1,5 +1,14 @@
-"""Orebody's models as scikit-learn estimators. These need the `sklearn` extra."""
+"""Orebody's models as scikit-learn estimators."""
 
+from orebody.estimators.equations import EquationClassifier, EquationRegressor
+from orebody.estimators.methods import ModelClassifier, ModelRegressor
 from orebody.estimators.trees import TreeClassifier, TreeRegressor
 
-__all__ = ["TreeClassifier", "TreeRegressor"]
+__all__ = [
+    "EquationClassifier",
+    "EquationRegressor",
+    "ModelClassifier",
+    "ModelRegressor",
+    "TreeClassifier",
+    "TreeRegressor",
+]

@@ -1,6 +1,7 @@
 """Between scikit-learn's arrays and frames and Orebody's problems."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,9 @@ from sklearn.utils.validation import (
 )
 
 from orebody.analysis.inputs import load
+from orebody.analysis.registry import options_of
+from orebody.analysis.result import Result
+from orebody.core.words import label
 from orebody.models.fitted import Answers, Fitted
 from orebody.models.goal import Array, Goal, checked_amounts, plain_classes
 from orebody.models.problem import Problem
@@ -28,6 +32,7 @@ from orebody.table.table import Column, Table
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     """It takes an array of numbers, or a pandas or Polars frame with categories and dates too."""
 
+    error_cost: dict[Any, float] | None
     random_state: int | None
 
     @abstractmethod
@@ -35,6 +40,13 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _outcomes(self, y: Array) -> tuple[Goal, Array]: ...
+
+    def _options(self, analysis: Callable[..., Result]) -> dict[str, Any]:
+        """Its own parameters, checked as the analysis checks them."""
+        given: dict[str, Any] = self.get_params()
+        del given["error_cost"], given["random_state"]
+        valid = options_of(analysis).check(given | {"target": "y"})
+        return {name: valid[name] for name in given}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if y is None:
@@ -45,6 +57,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(X, y)
         goal, outcomes = self._outcomes(y)
+        goal = goal.with_costs(
+            {label(name): cost for name, cost in (self.error_cost or {}).items()}
+        )
         weights = None
         if sample_weight is not None:
             given = column_or_1d(

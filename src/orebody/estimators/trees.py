@@ -1,12 +1,10 @@
 """The trees as estimators. Their parameters are the options of `orebody.tree`."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from orebody.analysis.registry import options_of
-from orebody.core.words import label
 from orebody.estimators.base import Classifier, Estimator, Regressor
 from orebody.mining.trees.explain import Explanation
 from orebody.mining.trees.methods import Method, MethodName
@@ -34,12 +32,7 @@ class _Tree(Estimator):
     random_state: int | None = None
 
     def _fit(self, problem: Problem) -> Fitted:
-        given: dict[str, Any] = self.get_params()
-        del given["random_state"]
-        costs = {label(name): cost for name, cost in (given.pop("error_cost") or {}).items()}
-        problem = replace(problem, goal=problem.goal.with_costs(costs))
-        valid = options_of(tree).check(given | {"target": "y"})
-        method = Method(**{name: valid[name] for name in given})
+        method = Method(**self._options(tree))
         method.check(problem)
         fitted = method.fit(problem)
         told = Explanation(fitted, problem)

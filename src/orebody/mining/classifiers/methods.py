@@ -96,7 +96,7 @@ def _pair_seconds(each: float) -> Callable[[Size, Settings], float]:
 def _machine_seconds(size: Size, settings: Settings) -> float:
     if settings.kernel == "linear" and size.rows > kernel_sums.MOST_EXACT:
         return 0.1 + 2e-7 * size.rows * size.width * size.outputs
-    return 0.03 + 1.2e-8 * (size.rows**2 + 3 * min(size.rows, 2000) ** 2) * (1 + size.width / 20)
+    return 0.03 + 1.8e-8 * (size.rows**2 + 3 * min(size.rows, 2000) ** 2) * (1 + size.width / 20)
 
 
 def _basis_seconds(size: Size, settings: Settings) -> float:
@@ -122,7 +122,7 @@ def _forest_seconds(size: Size, settings: Settings) -> float:
 
 def _boost_seconds(size: Size, settings: Settings) -> float:
     count = (settings.trees or 200) * (size.outputs if size.outputs > 2 else 1)
-    return count * (1e-3 + 4e-5 * size.width + size.rows * (6e-8 + 2e-9 * size.width))
+    return count * (1e-3 + 4e-5 * size.width + size.rows * (6e-8 + 6e-9 * size.width))
 
 
 def _breeding_seconds(size: Size, settings: Settings) -> float:

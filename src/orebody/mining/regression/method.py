@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from orebody.core.errors import InputError
 from orebody.mining.regression.factor import redundant_terms, triangle_of
 from orebody.mining.regression.formula import Shape
 from orebody.mining.regression.losses import Descent, Logits, Loss, Squares, newton, solved
@@ -42,6 +43,10 @@ class Regression:
     shape: Shape = field(default_factory=Shape)
     select: Selection | None = None
     penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.penalty is not None and self.select not in ("ridge", "lasso"):
+            raise InputError("--penalty is for --select ridge or --select lasso.")
 
     def fit(self, problem: Problem) -> Equation:
         return self.solve(problem).equation
@@ -116,7 +121,7 @@ class Regression:
             if not further[standard.is_slope].any():
                 break
             unbounded |= further
-            prior = standard.prior(unbounded * _strengths(standard))
+            prior = standard.prior(unbounded * (standard.steps / _PRIOR_DEVIATION) ** 2)
         root = _root(found.local.curve + prior)
         equation = self._equation(design, problem, found.coefficients, root, 0, len(start))
         return Solution(
@@ -164,7 +169,7 @@ class Regression:
         fewer = design.keeping(kept)
         # From the coefficients of the fewer terms to those of all.
         widen = np.kron(np.eye(outputs), np.linalg.inv(design.expansion)[:, kept] @ fewer.expansion)
-        prior = standard.prior(1e-6 if posed.is_lasso else penalty * posed.loss.size)
+        prior = standard.prior(1e-6) if posed.is_lasso else posed.ridge(penalty * posed.loss.size)
         curve = widen.T @ found.local.curve @ widen
         root = _root(curve + widen.T @ prior @ widen)
         freedom = float((root.T @ curve @ root).trace())
@@ -233,13 +238,6 @@ def _bare(problem: Problem, triangle: Array) -> float:
         return max(float(triangle[1:, -1] @ triangle[1:, -1]), 1e-300)
     sizes = problem.class_sizes[problem.class_sizes > 0]
     return float(-2 * sizes @ np.log(sizes / sizes.sum()))
-
-
-def _strengths(standard: Standard) -> Array:
-    design = standard.design
-    is_dummy = [not any(design.variables[at].is_scale for at in term) for term in design.terms]
-    widths = np.where(np.tile(is_dummy, standard.outputs), 1 / standard.forth.diagonal(), 2)
-    return np.asarray((widths / _PRIOR_DEVIATION) ** 2)
 
 
 def _root(curve: Array) -> Array:

@@ -49,8 +49,6 @@ def regress(
     **shared: Unpack[Predictive],
 ) -> Result:
     """Fits an equation by least squares, or for a class by logistic regression, and tests it."""
-    if penalty is not None and select not in ("ridge", "lasso"):
-        raise InputError("--penalty is for --select ridge or --select lasso.")
     study = Study.of(data, target, shared, prefers_amounts=True)
     problem, formula = study.problem, Formula(degree, list(log), list(term), base or {})
     method = Regression(formula.resolved(problem), select, penalty)

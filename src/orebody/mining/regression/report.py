@@ -263,8 +263,7 @@ class Report:
 
         equation, table = self.solution.equation, self.inference.coefficients
         design, outputs = equation.design, len(equation.subjects)
-        is_dummy = [not any(design.variables[at].is_scale for at in term) for term in design.terms]
-        steps = np.tile(np.where(is_dummy, 1, 2 * self.inference.spreads), outputs)
+        steps = np.tile(np.where(design.is_dummy, 1, 2 * self.inference.spreads), outputs)
         names = pl.format("{}: {}", "class", "term") if outputs > 1 else pl.col("term")
         sizes = table.select(
             names.alias("term"), pl.col("estimate", "lower", "upper") * pl.Series(steps)

@@ -59,6 +59,13 @@ class Standard:
     def prior(self, strengths: Array | float) -> Array:
         return np.asarray(self.forth.T * (strengths * self.is_slope) @ self.forth)
 
+    @cached_property
+    def steps(self) -> Array:
+        """In deviations, a change of like size in each term: a dummy's 0 to 1, or else two."""
+        return np.asarray(
+            np.where(np.tile(self.design.is_dummy, self.outputs), 1 / self.forth.diagonal(), 2)
+        )
+
 
 def stepwise(loss: Loss, standard: Standard) -> tuple[list[int], list[Move]]:
     """From no terms, the one addition or removal that lowers BIC most, until none does."""
@@ -130,13 +137,17 @@ class Penalized:
         pulls = np.abs(self._bare.local.slope @ self.standard.back)[self.standard.is_slope]
         return np.asarray(max(pulls.max(initial=0), 1e-200) / self.loss.size * _LASSO_PATH * 1.001)
 
+    def ridge(self, strength: float) -> Array:
+        """A rare member's dummy is held as firmly as a common one's, though it varies less."""
+        return self.standard.prior(strength * (self.standard.steps / 2) ** 2)
+
     def path(self, penalties: Array) -> Iterator[Descent]:
         found = self._bare
         for strength in penalties * self.loss.size:
             if self.is_lasso:
                 found = descend(self.loss, found.coefficients, *self._lasso(strength))
             else:
-                found = newton(self.loss, found.coefficients, self.standard.prior(strength))
+                found = newton(self.loss, found.coefficients, self.ridge(strength))
             yield found
 
     def _lasso(

@@ -90,6 +90,10 @@ class Design(Stored):
         return list(dict.fromkeys(each.name for each in self.variables))
 
     @cached_property
+    def is_dummy(self) -> list[bool]:
+        return [not any(self.variables[at].is_scale for at in term) for term in self.terms]
+
+    @cached_property
     def centers(self) -> list[float]:
         """A variable is centered only where that multiplies out into terms that are there."""
         there = set(self.terms)
