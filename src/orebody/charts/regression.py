@@ -51,7 +51,7 @@ def fitted_curve(
     ]
     if "lower" in curve:
         band = line.mark_area(color=PALETTE[1], opacity=0.15)
-        layers.insert(0, band.encode(x, y.copy().field("lower").type("quantitative"), y2="upper"))
+        layers.insert(0, band.encode(x, alt.Y("lower:Q", scale=_FREE), y2="upper"))
     return themed(alt.layer(*layers).properties(width=WIDTH - 40, height=320), "", remark)
 
 

@@ -28,7 +28,7 @@ Margins = Callable[[Sequence[Array]], Array]  # for columns, each row's signed d
 
 _MOST_MEMBERS, _MOST_POINTS = 20, 800
 _LARGEST = 1e100  # that an axis can show
-_CELLS, _SHADES = 140, 12  # along an axis of numbers; of an amount
+_CELLS, _SHADES = 136, 12  # along an axis of numbers; of an amount
 _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
 
 

@@ -79,7 +79,7 @@ def perceptron(rows: Rows, settings: Settings) -> tuple[Layers, Tuning]:
         now = _layers_of(network, rows, middle)
         own_losses.append(watched.loss(now.estimates(watched.matrix)))
         losses.append(held.loss(now.estimates(held.matrix)))
-        if not epoch or losses[-1] < losses[best] * (1 - _GAIN) - 1e-5:
+        if not epoch or losses[-1] < losses[best] * (1 - _GAIN) - 1e-4:
             best, kept = epoch, now
         elif epoch - best >= idle:
             break

@@ -81,7 +81,8 @@ class Report:
         found: dict[str, Any] = {"method": self.learner.name, "rows": len(problem.outcomes)}
         if not goal.is_amount:
             found["positive"] = goal.names[goal.positive]
-        if not goal.is_amount and len(problem.outcomes) <= _MOST_DRAWN:
+        # A model that keeps its rows would get them all right, and take long to say so.
+        if not goal.is_amount and not (self.held and isinstance(self.fitted, OnMatrix)):
             found["train_correct"] = round(float(self._own_scores.confusion.trace()))
         if isinstance(self.fitted, OnMatrix):
             found |= self.fitted.core.metrics

@@ -79,7 +79,7 @@ def showing_of(fitted: Fitted, example: Trial) -> Showing:
 
 def _add_core(shown: Showing, fitted: OnMatrix, example: Trial) -> None:
     core, goal = fitted.core, fitted.goal
-    if isinstance(core, Neighbors) and isinstance(example.fitted, OnMatrix):
+    if isinstance(example.fitted, OnMatrix) and isinstance(example.fitted.core, Neighbors):
         shown.tables["neighbors"] = lambda: _neighbors(example)
         shown.view.append(
             lambda: Block(

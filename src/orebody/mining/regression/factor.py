@@ -92,6 +92,7 @@ def redundant_terms(triangle: Array) -> dict[int, list[int]]:
 
 def spreads_of(design: Design, triangle: Array) -> Array:
     """The standard deviation of each plain term."""
-    terms = triangle[: len(design), : len(design)]
+    terms = triangle[: len(design), : len(design)].copy()
+    terms[1:, np.linalg.norm(terms[1:], axis=0) < 1e-12 * np.abs(terms[0])] = 0  # mere rounding
     plain = np.linalg.solve(design.expansion.T, terms.T).T
     return np.asarray(np.linalg.norm(plain[1:], axis=0) / abs(terms[0, 0]))

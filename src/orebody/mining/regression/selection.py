@@ -158,10 +158,13 @@ class Penalized:
         forth, back, is_slope = self.standard.forth, self.standard.back, self.standard.is_slope
         order, fixed = np.argsort(is_slope, kind="stable"), int((~is_slope).sum())
 
+        # Squares take one step, which must be exact; logits take another if it was not.
+        most_passes = 500 if isinstance(self.loss, Logits) else 100_000
+
         def step_from(point: Array, local: Local) -> Array:
             """The loss near the point is a sum of squares, whose first rows fit the intercepts."""
             now, curve = (forth @ point)[order], (back.T @ local.curve @ back)[np.ix_(order, order)]
-            root = np.linalg.cholesky(curve + np.diag(1e-10 * curve.diagonal() + 1e-12)).T
+            root = np.linalg.cholesky(curve + np.eye(len(curve)) * (1e-11 * curve.max(initial=0) + 1e-12)).T
             aim = root @ now - np.linalg.solve(root.T, (local.slope @ back)[order])
             if rows := len(now) - fixed:
                 with unsettled_allowed():
@@ -171,7 +174,7 @@ class Penalized:
                         alphas=[strength / rows],
                         coef_init=now[fixed:].copy(),
                         tol=1e-12,
-                        max_iter=max(200, 5_000_000 // rows**2),
+                        max_iter=min(most_passes, max(200, 50_000_000 // rows**2)),
                     )[1][:, 0]
             rest = aim[:fixed] - root[:fixed, fixed:] @ now[fixed:]
             now[:fixed] = np.linalg.solve(root[:fixed, :fixed], rest)
