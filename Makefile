@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint soak soak-cube soak-trees bench bench-viewers docs pictures constraints clean
+.PHONY: demo test lint soak soak-cube soak-trees soak-compare bench bench-viewers docs pictures constraints clean
 
 demo: .venv/.base
 	$(BIN)/orebody demo $(ARGS)
@@ -25,6 +25,9 @@ soak-cube: .venv/.dev
 
 soak-trees: .venv/.dev
 	$(BIN)/python -m tests.mining.peers --tables 200 $(ARGS)
+
+soak-compare: .venv/.dev
+	$(BIN)/python -m tests.mining.contests
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -4,18 +4,40 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 import orebody as ob
-from orebody.estimators import TreeClassifier, TreeRegressor
+from orebody.estimators import (
+    EquationClassifier,
+    EquationRegressor,
+    ModelClassifier,
+    ModelRegressor,
+    TreeClassifier,
+    TreeRegressor,
+)
 from tests.mining.tables import awkward_table
 
 ESTIMATORS = [
     *map(TreeClassifier, ["cart", "c45", "chaid", "id3", "errors"]),
     *map(TreeRegressor, ["cart", "chaid"]),
+    EquationClassifier(),
+    EquationRegressor(),
+    *map(ModelClassifier, ["bayes", "genetic", "knn", "pnn", "rbf", "svm", "mlp", "boost"]),
+    *map(ModelRegressor, ["linear", "knn", "svm"]),
+    ModelClassifier(trees=10),
+    ModelRegressor(trees=10),
 ]
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_it_passes_scikit_learns_checks(estimator):
-    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    draws_rows = (
+        isinstance(estimator, ModelClassifier | ModelRegressor) and estimator.method != "bayes"
+    )
+    expected = {"check_sample_weight_equivalence_on_dense_data": "It draws rows at random."}
+    results = check_estimator(
+        estimator,
+        expected_failed_checks=expected if draws_rows else None,
+        on_fail=None,
+        on_skip=None,
+    )
     assert len(results) > 50
     assert {
         each["check_name"]: each["exception"] for each in results if each["status"] == "failed"

@@ -101,22 +101,21 @@ def table(seed, classes, gaps, rows=500):
     return frame.with_columns(y=(score.astype(int) % classes) if classes else score)
 
 
+def new_rows():
+    """With gaps, other spellings and an unseen value."""
+    spellings = {"tea": " TEA ", "Café": "CAFÉ", "it's": "unseen", "50%\\": ""}
+    return table(99, 2, 0.3).drop("y").with_columns(pl.col(ODD).replace(spellings))
+
+
 def trying_rows(model, training):
-    """The training rows, new ones with gaps and other spellings, and rows on each threshold."""
-    new = (
-        table(99, 2, 0.3)
-        .drop("y")
-        .with_columns(
-            pl.col(ODD).replace({"tea": " TEA ", "Café": "CAFÉ", "it's": "unseen", "50%\\": ""})
-        )
-    )
+    """The training rows, new ones, and rows on each threshold."""
     tests, names = model.fitted.tree.tests, [feature.name for feature in model.features]
     cuts = tests.keys[np.repeat(np.array(names)[tests.feature], tests.lengths) == "x"]
     cuts = np.append(cuts[np.isfinite(cuts)], [np.nan, np.inf])
     edges = np.resize(
         np.concatenate([cuts, np.nextafter(cuts, 1), np.nextafter(cuts, -1)]), training.height
     )
-    return pl.concat([training.drop("y"), new, training.drop("y").with_columns(x=edges)])
+    return pl.concat([training.drop("y"), new_rows(), training.drop("y").with_columns(x=edges)])
 
 
 @pytest.mark.parametrize("gaps", [0, 0.1])
@@ -129,6 +128,39 @@ def test_the_sql_predicts_as_the_model_does(engine, kind, classes, gaps):
     model = ob.tree(training, target="y", validate="none", **KINDS[kind]).model
     rows = trying_rows(model, training)
     assert engine(model, rows) == model.predict(rows)["prediction"].to_list()
+
+
+EQUATIONS = {
+    "plain": (ob.regress, {}),
+    "curved": (ob.regress, {"degree": 2, "term": "flag*x"}),
+    "logistic with costs": (ob.train, {"method": "logistic", "error_cost": {"1": 3}}),
+    "bayes": (ob.train, {"method": "bayes"}),
+    "bayes with costs": (ob.train, {"method": "bayes", "error_cost": {"1": 3}, "laplace": False}),
+    "genetic": (ob.train, {"method": "genetic"}),
+}
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize(
+    ("kind", "classes"),
+    [*((kind, count) for kind in EQUATIONS for count in (2, 4)), ("plain", 0), ("curved", 0)],
+)
+def test_the_sql_of_other_models_predicts_as_they_do(engine, kind, classes, gaps):
+    training, (analysis, options) = table(classes, classes, gaps), EQUATIONS[kind]
+    stated = {"y": "category" if classes else "number"}
+    model = analysis(training, target="y", validate="none", kind=stated, **options).model
+    odd = np.resize([np.nan, np.inf, -np.inf, 1e9, 0], training.height)
+    rows = pl.concat([training.drop("y"), new_rows(), training.drop("y").with_columns(x=odd)])
+    expected = model.predict(rows)["prediction"].to_list()
+    assert len(set(expected)) > 1
+    assert engine(model, rows) == (expected if classes else pytest.approx(expected, rel=1e-8))
+
+
+def test_the_sql_of_logarithms(engine):
+    frame = pl.DataFrame({"x": [1, 2, 4, 8, None, 3], "y": [3.5, 5, 9, 20, 7, 7.5]})
+    model = ob.regress(frame, target="y", log=["x", "y"]).model
+    rows = pl.DataFrame({"x": [5, 0, -1, None]})
+    assert engine(model, rows) == pytest.approx(model.predict(rows)["prediction"].to_list())
 
 
 @pytest.mark.parametrize("method", ["cart", "c45", "chaid", "id3", "errors"])

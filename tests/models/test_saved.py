@@ -24,21 +24,31 @@ KINDS = {
     "amount": {"kind": {"y": "number"}},
     "stump": {"max_depth": 0},
 }
+EQUATIONS = {"equation": {"degree": 2}, "amount equation": {"kind": {"y": "number"}}}
+EXPORTED = {name: {"method": name} for name in ("baseline", "bayes", "genetic", "logistic")}
+OPAQUE = {name: {"method": name} for name in ("knn", "pnn", "rbf", "svm", "mlp", "boost")}
+OPAQUE |= {"forest": {"trees": 5}, "amount svm": {"method": "svm", "kind": {"y": "number"}}}
+EVERY = KINDS | EQUATIONS | EXPORTED | OPAQUE
 
 
 def trained(kind, **options):
     frame = awkward_table(1, 400)
-    frame = as_amount(frame) if kind == "amount" else frame
-    return frame, ob.tree(frame, target="y", **KINDS[kind], **options).model
+    frame = as_amount(frame) if "amount" in kind else frame
+    analysis = ob.tree if kind in KINDS else ob.regress if kind in EQUATIONS else ob.train
+    return frame, analysis(frame, target="y", folds=2, **EVERY[kind], **options).model
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", EVERY)
 def test_a_saved_model_is_the_same_model(kind, tmp_path):
     frame, model = trained(kind, save=tmp_path / "m.model")
     opened = ob.load_model(tmp_path / "m.model")
     new = awkward_table(5, 300).with_columns(pl.col("kind").replace("k1", "new")).reverse()[:, ::-1]
     assert opened.predict(new, explain=True).equals(model.predict(new, explain=True))
-    assert ob.export(opened) == ob.export(model)
+    if kind in OPAQUE:
+        with pytest.raises(ob.InputError, match="cannot be exported"):
+            ob.export(opened)
+    else:
+        assert ob.export(opened) == ob.export(model)
     assert opened.save(tmp_path / "again").read_bytes() == (tmp_path / "m.model").read_bytes()
     assert ob.retrain(opened, frame).model.predict(new).equals(model.predict(new))
 
@@ -95,9 +105,13 @@ def places(value):
             yield from places(value[key])
 
 
-@pytest.mark.parametrize("kind", ["c45", "surrogates", "amount"])
+@pytest.mark.parametrize(
+    "kind",
+    ["c45", "surrogates", "amount", "equation", "bayes", "genetic", "knn", "svm", "mlp", "forest"],
+)
 def test_a_damaged_model_is_refused_or_still_runs(kind, tmp_path):
     frame, model = trained(kind)
+    frame = frame if kind in KINDS else frame[:20]
     path, rng, refused = tmp_path / "m", random.Random(0), 0
     text = model.save(path).read_text()
     for _ in range(150):

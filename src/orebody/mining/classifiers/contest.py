@@ -74,7 +74,7 @@ class Contest:
     _scores: dict[tuple[MethodName, int], Scores] = field(default_factory=dict)
 
     @cached_property
-    def _own_contests(self) -> list[list[Split]]:
+    def own_contests(self) -> list[list[Split]]:
         return [self._inside(at) for at in range(len(self.tests))]
 
     def _inside(self, at: int) -> list[Split]:
@@ -95,13 +95,13 @@ class Contest:
         """The splits that the leaderboard rests on. A lone test is kept out of it."""
         if len(self.tests) > 1:
             return self.tests
-        return self._own_contests[0] if self.tests else tuning_splits(self.problem)
+        return self.own_contests[0] if self.tests else tuning_splits(self.problem)
 
     @cached_property
     def _jobs(self) -> list[Split]:
         """Each distinct set of rows to learn from, with all the rows that it must answer."""
         jobs: dict[bytes, Split] = {}
-        for training, held in (*self.main, *(each for own in self._own_contests for each in own)):
+        for training, held in (*self.main, *(each for own in self.own_contests for each in own)):
             before = jobs.get(training.tobytes(), (training, held))[1]
             jobs[training.tobytes()] = training, np.union1d(before, held)
         return list(jobs.values())
@@ -160,7 +160,7 @@ class Contest:
     @cached_property
     def choices(self) -> list[MethodName]:
         """For each fold of the test, the method that the other rows alone would choose."""
-        return [self._standings(own).choice if own else "baseline" for own in self._own_contests]
+        return [self._standings(own).choice if own else "baseline" for own in self.own_contests]
 
     def trials(self) -> list[Trial]:
         pairs = list(zip(self.choices, self.tests, strict=True))

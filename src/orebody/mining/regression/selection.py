@@ -164,7 +164,9 @@ class Penalized:
         def step_from(point: Array, local: Local) -> Array:
             """The loss near the point is a sum of squares, whose first rows fit the intercepts."""
             now, curve = (forth @ point)[order], (back.T @ local.curve @ back)[np.ix_(order, order)]
-            root = np.linalg.cholesky(curve + np.eye(len(curve)) * (1e-11 * curve.max(initial=0) + 1e-12)).T
+            root = np.linalg.cholesky(
+                curve + np.eye(len(curve)) * (1e-11 * curve.max(initial=0) + 1e-12)
+            ).T
             aim = root @ now - np.linalg.solve(root.T, (local.slope @ back)[order])
             if rows := len(now) - fixed:
                 with unsettled_allowed():
