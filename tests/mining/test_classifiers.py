@@ -6,7 +6,6 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
-from pytest import approx
 from scipy.stats import norm
 from sklearn.datasets import make_moons
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -102,7 +101,7 @@ def test_naive_bayes_shows_the_textbooks_tables(command):
     result = train(EXAMPLES / "weather.csv", "bayes", "Play", laplace=False)
     day = [{"Outlook": "Sunny", "Temp": "Cool", "Humidity": "High", "Windy": True}]
     no, yes = 3 / 5 * 1 / 5 * 4 / 5 * 3 / 5 * 5 / 14, 2 / 9 * 3 / 9 * 3 / 9 * 3 / 9 * 9 / 14
-    assert result.model.predict(day)["probability_No"][0] == approx(no / (no + yes))
+    assert result.model.predict(day)["probability_No"][0] == pytest.approx(no / (no + yes))
     shown = command(
         "train", EXAMPLES / "weather.csv", "--target", "Play", "--method", "bayes", "--steps"
     )
@@ -118,7 +117,7 @@ def test_naive_bayes_on_numbers_with_blanks():
     chances = np.array([np.nanprod(each.pdf(x), axis=1) for each in curves]).T * (
         np.bincount(y) + 1
     )
-    assert estimates(train(frame, "bayes"), frame) == approx(
+    assert estimates(train(frame, "bayes"), frame) == pytest.approx(
         chances / chances.sum(1, keepdims=True)
     )
 
@@ -131,18 +130,22 @@ def test_neighbors_and_bells_against_every_distance(scale, classes):
     distances = np.linalg.norm((new[:, None] - x) / spread, axis=2)
     targets, nearest = np.eye(classes)[y] if classes else y[:, None], distances.argsort()[:, :5]
     result = train(frame, "knn", neighbors=5, scale=scale)
-    assert estimates(result, new_frame) == approx(targets[nearest].mean(axis=1))
+    assert estimates(result, new_frame) == pytest.approx(targets[nearest].mean(axis=1))
     reason = result.model.predict(new_frame[:1], explain=True)["reason"][0]
     assert reason.startswith(f"nearest to training rows {nearest[0, 0] + 1} (")
     votes = np.exp(-(distances**2) / (2 * 0.7**2))
     result = train(frame, "pnn", bandwidth=0.7, scale=scale)
-    assert estimates(result, new_frame) == approx(votes @ targets / votes.sum(1, keepdims=True))
+    assert estimates(result, new_frame) == pytest.approx(
+        votes @ targets / votes.sum(1, keepdims=True)
+    )
 
 
 def test_rows_as_near_as_the_last_neighbor_all_vote():
     frame = pl.DataFrame({"x": [1.5, -1.5, -1.5, 9.5, 12.5], "y": list("abbaa")})
     for rows in (frame, frame.reverse()):
-        assert estimates(train(rows, "knn", neighbors=1), [{"x": 0}])[0] == approx([1 / 3, 2 / 3])
+        assert estimates(train(rows, "knn", neighbors=1), [{"x": 0}])[0] == pytest.approx(
+            [1 / 3, 2 / 3]
+        )
 
 
 @pytest.fixture
@@ -175,7 +178,7 @@ def test_a_machine_answers_as_scikit_learn_does(kernel, classes):
     found = result.model.predict(frame)["prediction"].to_numpy()
     if not classes:
         expected = SVR(**shape).fit(x, (y - y.mean()) / y.std()).predict(x) * y.std() + y.mean()
-        assert found == approx(expected, abs=0.01)
+        assert found == pytest.approx(expected, abs=0.01)
         return
     peer = SVC(**shape).fit(x, y)
     is_clear = (
@@ -195,7 +198,7 @@ def test_a_linear_machine_on_many_rows(fits_of, classes):
 
 def test_the_margin_is_drawn_through_the_support_vectors():
     frame = pl.DataFrame(
-        {"a": [0, 1, 1, 3, 3, 4.5], "b": [0, 1, -1, 1, -1, 0.5], "y": list("nnnppp")}
+        {"a": [0.0, 1, 1, 3, 3, 4.5], "b": [0.0, 1, -1, 1, -1, 0.5], "y": list("nnnppp")}
     )
     result = train(
         frame, "svm", kernel="linear", scale="none", margin_cost=1000, boundary=["a", "b"]
@@ -219,10 +222,10 @@ def test_ensembles_answer_as_scikit_learns_trees_do(fits_of, classes):
     fits = fits_of(DecisionTreeClassifier if classes else DecisionTreeRegressor)
     found = estimates(train(frame, "forest", trees=7), frame)
     assert len(fits) == 7
-    assert found == approx(np.mean([answers(*each) for each in fits], axis=0))
+    assert found == pytest.approx(np.mean([answers(*each) for each in fits], axis=0))
     fits = fits_of(HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)
     found = estimates(train(frame, "boost"), frame)
-    assert found == approx(answers(*fits[-1]))
+    assert found == pytest.approx(answers(*fits[-1]))
 
 
 @pytest.mark.parametrize("classes", [2, 3, 0])
@@ -236,7 +239,7 @@ def test_a_network_answers_as_scikit_learns_does(fits_of, monkeypatch, classes):
     assert result.model.fitted.learned.tuning.chosen == len(fits)
     peer, x = fits[-1]
     expected = peer.predict_proba(x) if classes else peer.predict(x)[:, None] * y.std() + y.mean()
-    assert estimates(result, frame) == approx(expected)
+    assert estimates(result, frame) == pytest.approx(expected)
 
 
 def test_a_network_learns_exclusive_or_and_stops_early_on_noise(write):

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from pytest import approx
 
 import orebody as ob
 from orebody.mining.classifiers.contest import Contest
@@ -29,7 +28,7 @@ def test_the_simplest_method_that_is_good_enough_is_saved(rule, method, tmp_path
     assert result.metrics["method"] == method
     assert board["auc"].is_sorted(descending=True)
     assert board.filter(method="baseline")["verdict"].item() == "worse"
-    assert board.filter(method=method)["auc"].item() == approx(alone.metrics["auc"])
+    assert board.filter(method=method)["auc"].item() == pytest.approx(alone.metrics["auc"])
     assert ob.load_model(tmp_path / "m").predict(frame).equals(alone.model.predict(frame))
     assert ob.retrain(tmp_path / "m", frame).model.options["method"] == method
 
@@ -53,7 +52,7 @@ def test_an_amount_a_binned_one_and_a_test_file():
     result = ob.compare(frame[:400], target="y", method=["cart", "linear"], test=frame[400:])
     errors = result.model.predict(frame[400:])["prediction"] - frame[400:]["y"]
     assert result.metrics["method"] == "linear"
-    assert result.metrics["rmse"] == approx((errors**2).mean() ** 0.5)
+    assert result.metrics["rmse"] == pytest.approx((errors**2).mean() ** 0.5)
     binned = ob.compare(frame, target="y", method=FEW, bins=3)
     assert (binned.metrics["judged_by"], len(binned.model.goal.classes)) == ("accuracy", 3)
 
@@ -74,5 +73,5 @@ def test_churn_with_defaults(reference):
 def test_shuffled_labels_give_chance(reference):
     frame = ob.read(reference / "arff/credit-g.arff").with_columns(pl.col("class").shuffle(0))
     result = ob.compare(frame, target="class")
-    assert result.metrics["auc"] == approx(0.5, abs=0.04)
+    assert result.metrics["auc"] == pytest.approx(0.5, abs=0.04)
     assert result.findings[0].startswith("No method is measurably better than the baseline")

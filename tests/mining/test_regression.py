@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from pytest import approx
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
@@ -58,18 +57,18 @@ def seeded(seed, rows=300):
 def test_the_textbook_examples(file, options, estimates, r_squared, row, answer):
     target = {"houses": "Price", "energy": "KWatts", "test_scores": "Test2", "revenue": "Revenue"}
     result = ob.regress(EXAMPLES / f"{file}.csv", target=target[file], **options)
-    assert result.metrics["r_squared"] == approx(r_squared, abs=5e-5)
-    assert estimates is None or column(result) == approx(estimates, rel=1e-5)
-    assert row is None or predicted(result, **row)["prediction"] == approx(answer, abs=0.006)
+    assert result.metrics["r_squared"] == pytest.approx(r_squared, abs=5e-5)
+    assert estimates is None or column(result) == pytest.approx(estimates, rel=1e-5)
+    assert row is None or predicted(result, **row)["prediction"] == pytest.approx(answer, abs=0.006)
     assert ("collinear" in " ".join(result.findings)) == (file == "revenue")
 
 
 def test_the_textbook_correlations_and_the_missing_square():
     for name, r in {"GDP": 0.9360, "Calls": 0.7864, "Employees": 0.9464, "Items": 0.9770}.items():
-        assert fit(EXAMPLES / "revenue.csv", "Revenue", features=name).metrics["r"] == approx(
-            r, abs=5e-5
-        )
-    assert fit(EXAMPLES / "houses.csv", "Price", features="Size").metrics["r"] == approx(
+        assert fit(EXAMPLES / "revenue.csv", "Revenue", features=name).metrics[
+            "r"
+        ] == pytest.approx(r, abs=5e-5)
+    assert fit(EXAMPLES / "houses.csv", "Price", features="Size").metrics["r"] == pytest.approx(
         0.8911, abs=5e-5
     )
     assert "--term 'Temp^2'" in " ".join(fit(EXAMPLES / "energy.csv", "KWatts").findings)
@@ -87,9 +86,11 @@ def test_nists_certified_values(reference, write, name, degree, digits):
     lines = (reference / f"nist/{name}.dat").read_text().splitlines()[first - 1 : last]
     file = write("\n".join(map(",".join, [certified["columns"], *map(str.split, lines)])))
     result = ob.regress(file, target="y", degree=degree)
-    assert column(result) == approx(certified["estimates"], rel=10**-digits, abs=0)
-    assert column(result, "std_error") == approx(certified["std_errors"], rel=10**-digits, abs=0)
-    assert result.metrics["r_squared"] == approx(certified["r_squared"], rel=1e-9)
+    assert column(result) == pytest.approx(certified["estimates"], rel=10**-digits, abs=0)
+    assert column(result, "std_error") == pytest.approx(
+        certified["std_errors"], rel=10**-digits, abs=0
+    )
+    assert result.metrics["r_squared"] == pytest.approx(certified["r_squared"], rel=1e-9)
 
 
 @pytest.mark.parametrize("rows", [40, 20_000])
@@ -108,14 +109,14 @@ def test_least_squares_agrees_with_statsmodels(options, formula, rows):
     order, their_order = column(ours).argsort(), theirs.params.to_numpy().argsort()
     expected = {"estimate": theirs.params, "std_error": theirs.bse, "p_value": theirs.pvalues}
     for name, values in (expected | {"lower": theirs.conf_int()[0]}).items():
-        assert column(ours, name)[order] == approx(values.to_numpy()[their_order], rel=1e-7)
+        assert column(ours, name)[order] == pytest.approx(values.to_numpy()[their_order], rel=1e-7)
     names = ["adjusted_r_squared", "ssr", "sse", "f"]
-    assert [ours.metrics[name] for name in names] == approx(
+    assert [ours.metrics[name] for name in names] == pytest.approx(
         [theirs.rsquared_adj, theirs.ess, theirs.ssr, theirs.fvalue]
     )
     ends = theirs.get_prediction(frame[:5].to_pandas()).conf_int(obs=True)
     found = ours.model.predict(frame[:5])["lower", "upper"].to_numpy()
-    assert found == approx(np.exp(ends) if "log" in options else ends)
+    assert found == pytest.approx(np.exp(ends) if "log" in options else ends)
 
 
 @pytest.mark.parametrize(("classes", "rows"), [(2, 200), (2, 100_000), (4, 500)])
@@ -131,10 +132,10 @@ def test_logistic_regression_agrees_with_statsmodels(classes, rows):
         "std_error": theirs.bse,
         "p_value": theirs.pvalues,
     }.items():
-        assert column(ours, name) == approx(values.T.ravel(), rel=1e-4, abs=1e-12)
-    assert column(ours, "odds_ratio") == approx(np.exp(theirs.params.T.ravel()), rel=1e-5)
-    assert ours.metrics["pseudo_r_squared"] == approx(theirs.prsquared)
-    assert ours.model.predict(frame).select("^probability.*$").to_numpy() == approx(
+        assert column(ours, name) == pytest.approx(values.T.ravel(), rel=1e-4, abs=1e-12)
+    assert column(ours, "odds_ratio") == pytest.approx(np.exp(theirs.params.T.ravel()), rel=1e-5)
+    assert ours.metrics["pseudo_r_squared"] == pytest.approx(theirs.prsquared)
+    assert ours.model.predict(frame).select("^probability.*$").to_numpy() == pytest.approx(
         theirs.predict()
     )
 
@@ -146,25 +147,25 @@ def test_collinearity_and_influence_agree_with_statsmodels():
     inflation = {
         name: variance_inflation_factor(x, at + 1) for at, name in enumerate(frame.columns[:3])
     }
-    assert dict(ours.tables["collinearity"].rows()) == approx(inflation)
+    assert dict(ours.tables["collinearity"].rows()) == pytest.approx(inflation)
     distances = sm.OLS(frame["y"].to_numpy(), x).fit().get_influence().cooks_distance[0]
     rows = ours.tables["influential"]
     assert 8 in rows["row"]
-    assert rows["cooks_distance"].to_numpy() == approx(distances[rows["row"].to_numpy() - 1])
+    assert rows["cooks_distance"].to_numpy() == pytest.approx(distances[rows["row"].to_numpy() - 1])
 
 
 def test_a_weight_counts_as_repeated_rows():
     frame = seeded(3, 50).with_columns(times=np.arange(50) % 3 + 1)
     repeated = fit(frame.drop("times")[np.arange(50).repeat(frame["times"])])
     for name in ("estimate", "std_error"):
-        assert column(fit(frame, weight="times"), name) == approx(column(repeated, name))
+        assert column(fit(frame, weight="times"), name) == pytest.approx(column(repeated, name))
 
 
 def test_a_redundant_column_is_named_and_dropped():
     frame = seeded(4).with_columns(total=pl.col("a") + 2 * pl.col("b"))
     result = fit(frame)
     assert "Dropped total: it is exactly redundant, given a and b." in result.notes
-    assert column(result) == approx(column(fit(frame.drop("total"))))
+    assert column(result) == pytest.approx(column(fit(frame.drop("total"))))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -188,7 +189,7 @@ def test_penalties_agree_with_scikit_learn():
     ]:
         result = fit(frame.with_columns(y=aim), select=select, penalty=0.2)
         slopes = np.ravel(peer.fit(standard, aim).coef_) / x.std(axis=0)
-        assert column(result)[1:] == approx(slopes[slopes != 0], rel=1e-5)
+        assert column(result)[1:] == pytest.approx(slopes[slopes != 0], rel=1e-5)
         assert select == "ridge" or "Selection left out noise." in result.notes
 
 

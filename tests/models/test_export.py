@@ -147,6 +147,8 @@ EQUATIONS = {
 )
 def test_the_sql_of_other_models_predicts_as_they_do(engine, kind, classes, gaps):
     training, (analysis, options) = table(classes, classes, gaps), EQUATIONS[kind]
+    if classes == 2:  # the parity of a score is more than these models can learn
+        training = training.with_columns(y=(table(2, 0, gaps)["y"] > 2.5).cast(int))
     stated = {"y": "category" if classes else "number"}
     model = analysis(training, target="y", validate="none", kind=stated, **options).model
     odd = np.resize([np.nan, np.inf, -np.inf, 1e9, 0], training.height)

@@ -20,7 +20,7 @@ Dialect = Literal["duckdb", "postgres", "sqlite", "spark"]
 ALIAS = "t"  # SQLite takes a missing column for a text, unless it is qualified
 
 _JULIAN_EPOCH = 2440587.5
-_LONGEST_SUM, _MOST_WEIGHED = 60, 5
+_LONGEST_SUM, _MOST_WEIGHED = 60, 20
 _WHOLE_DIVISION = ("postgres", "sqlite")  # or sqlglot casts for them, in PostgreSQL needlessly
 
 
@@ -113,27 +113,44 @@ class Reader:
 
     def decision(self, goal: Goal, scores: Sequence[Node], present: Sequence[int]) -> Node:
         """The best class, where those that are `present` have chances in proportion to e^score."""
-        if goal.costs is not None:
-            if len(scores) > _MOST_WEIGHED:
-                raise LimitError(
-                    f"SQL can weigh the costs of up to {_MOST_WEIGHED} classes. Score with predict."
-                )
-            below = self.product([self.number(-1), self.greatest(list(scores))])
-            # PostgreSQL refuses a power that is too small for a float.
-            gaps = (self.greatest([self.sum([each, below]), self.number(-99)]) for each in scores)
-            chances = [function("EXP", gap) for gap in gaps]
-            scores = [
-                self.sum(
-                    [
-                        self.product([self.number(-cost), each])
-                        for cost, each in zip(costs, chances, strict=True)
-                    ]
-                )
-                for costs in goal.costs[list(present)].T
-            ]
-            present = range(len(goal.classes))
+        if goal.costs is None:
+            return self._highest(goal, scores, present)
+        if len(goal.classes) > _MOST_WEIGHED:
+            raise LimitError(
+                f"SQL can weigh the costs of up to {_MOST_WEIGHED} classes. Score with predict."
+            )
+        # Each score is needed many times over, so a subquery names it once.
+        scores, source = self._named(scores, "score", None)
+        below = self.product([self.number(-1), self.greatest(list(scores))])
+        # PostgreSQL refuses a power that is too small for a float.
+        gaps = (self.greatest([self.sum([each, below]), self.number(-99)]) for each in scores)
+        chances, source = self._named([function("EXP", gap) for gap in gaps], "chance", source)
+        merits = [
+            self.sum(
+                [
+                    self.product([self.number(-cost), each])
+                    for cost, each in zip(costs, chances, strict=True)
+                ]
+            )
+            for costs in goal.costs[list(present)].T
+        ]
+        return exp.Subquery(
+            this=sql.select(source, self._highest(goal, merits, range(len(merits))))
+        )
+
+    def _named(
+        self, values: Sequence[Node], name: str, source: Node | None
+    ) -> tuple[list[Node], Node]:
+        names = [f"{name}_{at}" for at in range(len(values))]
+        picked = list(map(sql.named, values, names))
+        query = exp.Select(expressions=picked) if source is None else sql.select(source, *picked)
+        if self.dialect == "postgres":  # which would otherwise write each value out in full again
+            query.set("offset", exp.Offset(expression=sql.literal(0)))
+        return [sql.column(each, name) for each in names], sql.aliased(query, name)
+
+    def _highest(self, goal: Goal, scores: Sequence[Node], classes: Sequence[int]) -> Node:
         *others, (last, _) = zip(
-            (self.outcome(goal, each) for each in present), scores, strict=True
+            (self.outcome(goal, each) for each in classes), scores, strict=True
         )
         if len(others) < 2:
             return sql.cases(

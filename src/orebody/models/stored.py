@@ -49,7 +49,7 @@ class _Goal(Stored):
         )
         if not fits or not 0 <= self.positive < max(count, 1) or len(set(self.classes)) < count:
             raise ValueError("its classes do not match their costs")
-        if self.shown_as.places not in (None, *range(13)):
+        if self.shown_as.places not in (None, *range(13)) or self.shown_as.digits is not None:
             raise ValueError("its format is unsound")
         if list(self.cuts) != sorted(set(self.cuts)):
             raise ValueError("its cuts are out of order")

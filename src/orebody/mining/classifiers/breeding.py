@@ -19,6 +19,7 @@ USUAL_RULES, MOST_JUDGED = 6, 8000  # and the rows that a list is judged on
 
 _LENGTH = 3  # conditions in a rule
 _POPULATION, _GENERATIONS, _PATIENCE = 150, 300, 40
+_TIE = 1e-7  # for each row that a rule takes: rules name the exceptions
 _MOST_CUTS, _MOST_MEMBERS = 24, 15
 
 
@@ -143,7 +144,8 @@ class _Judge:
             fitting = np.bitwise_and.reduce(self._bits[rules.T]) & left
             fitting[~rules.any(axis=1)] = 0
             found, left = found + self._surprise(fitting), left ^ fitting
-        return np.asarray(found + self._surprise(left))
+        ruled = np.bitwise_count(left ^ self._bits[0]).sum(axis=1)
+        return np.asarray(found + self._surprise(left) + _TIE * ruled)
 
     @cached_property
     def promise(self) -> Array:
@@ -154,10 +156,17 @@ class _Judge:
         return np.asarray(gains / gains.sum())
 
     def trimmed(self, best: Array) -> Array:
-        """Without any condition or rule that does not pay its price."""
+        """Without any condition or rule that does not pay its price, and with a condition turned
+        around where that leaves more rows to the last answer."""
+        places = {bits.tobytes(): at for at, bits in enumerate(self._bits)}
+        opposite = np.array(
+            [places.get((bits ^ self._bits[0]).tobytes(), 0) for bits in self._bits]
+        )
+        slots = np.eye(best.size, dtype=bool).reshape(-1, *best.shape)
+        rules = np.eye(len(best), dtype=bool)[..., None]
         while True:
-            ways = np.concatenate([np.eye(best.size), np.eye(len(best)).repeat(_LENGTH, axis=1)])
-            tried = np.concatenate([best[None], best * (ways == 0).reshape(-1, *best.shape)])
+            turned = np.where(slots & (best > 0), opposite[best], best)
+            tried = np.concatenate([best[None], best * ~slots, best * ~rules, turned])
             if not (at := self.losses(tried).round(9).argmin()):
                 return best
             best = tried[at]

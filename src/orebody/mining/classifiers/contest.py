@@ -13,6 +13,7 @@ from orebody.core.progress import step
 from orebody.mining.classifiers.methods import METHODS, Learner, MethodName, Size
 from orebody.models.problem import Problem
 from orebody.models.scores import DEVIATE, Scores
+from orebody.models.solvers import one_blas_thread
 from orebody.models.testing import Trial, tried
 from orebody.models.validation import Split, tuning_splits
 from orebody.models.yardstick import Yardstick
@@ -127,7 +128,7 @@ class Contest:
 
     def run(self) -> None:
         work = [(name, at) for name in reversed(self.learners) for at in range(len(self._jobs))]
-        with step("Comparing methods", len(work)) as progress:
+        with step("Comparing methods", len(work)) as progress, one_blas_thread():
 
             def score(task: tuple[MethodName, int]) -> None:
                 name, at = task

@@ -13,7 +13,7 @@ from orebody.mining.classifiers.settings import Kernel, Settings
 from orebody.mining.classifiers.tuning import Rows, Tuning, best_of
 from orebody.models.estimates import softmax
 from orebody.models.goal import Array
-from orebody.models.solvers import unsettled_allowed
+from orebody.models.solvers import openmp_threads, unsettled_allowed
 from orebody.models.storable import Indexes, Matrix, Vector
 
 MOST_EXACT = 3000  # rows of a linear machine that is solved through its support vectors
@@ -31,7 +31,7 @@ class _Sums(Core):
     points: Matrix
     weights: Matrix  # a row for each point
     biases: Vector
-    sharpness: float = Field(default=1, gt=0, le=1e6)
+    sharpness: float = Field(default=1.0, gt=0, le=1e6)
 
     def likeness(self, matrix: Array) -> Array:
         if self.kernel == "rbf":
@@ -180,7 +180,7 @@ def radial_bases(rows: Rows, settings: Settings) -> tuple[Core, Tuning | None]:
 
     distinct = np.unique(rows.matrix[:: len(rows) // _MOST_CLUSTERED + 1], axis=0)
     clusters = KMeans(min(units_for(len(rows), settings), len(distinct)), max_iter=20)
-    with unsettled_allowed():
+    with unsettled_allowed(), openmp_threads(1):
         centers = clusters.set_params(random_state=rows.seed).fit(distinct).cluster_centers_
 
     def fit(part: Rows, bandwidth: float) -> Bases:

@@ -24,6 +24,7 @@ from orebody.models.estimates import for_every_class
 from orebody.models.fitted import Answers, Fitted
 from orebody.models.goal import LARGEST_AMOUNT, Array, Goal
 from orebody.models.problem import Problem
+from orebody.models.solvers import one_blas_thread
 from orebody.models.storable import Indexes, Matrix, Stored, require, require_classes
 from orebody.prepare.encoding import Feature
 from orebody.prepare.scaling import center_and_spread
@@ -81,11 +82,10 @@ class OnMatrix(Fitted):
             center, spread = center_and_spread(problem.outcomes, "standard", problem.weights)
             problem = replace(problem, outcomes=(problem.outcomes - center) / spread)
         codings, matrix = coded(problem, scale)
-        core, tuning = (
-            (Constant(), None)
-            if len(problem.goal.classes) == 1
-            else learn(Rows(replace(problem, features=[], columns=[]), matrix), settings)
-        )
+        rows = Rows(replace(problem, features=[], columns=[]), matrix)
+        with one_blas_thread():
+            is_settled = len(problem.goal.classes) == 1
+            core, tuning = (Constant(), None) if is_settled else learn(rows, settings)
         parts = {"codings": codings, "core": core, "present": present, "tuning": tuning}
         typical = np.array([_typical(column) for column in problem.sampled(2000).columns])
         learned = Learned.model_validate(

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Condition(Stored):
     name: str
     sign: Literal["≤", ">", "=", "≠", "is blank"]
-    value: FiniteFloat = 0  # for a category, a member's code
+    value: FiniteFloat = 0.0  # for a category, a member's code
 
     def holds(self, column: Array) -> Array:
         if self.sign == "is blank":

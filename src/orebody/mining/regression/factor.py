@@ -94,5 +94,5 @@ def spreads_of(design: Design, triangle: Array) -> Array:
     """The standard deviation of each plain term."""
     terms = triangle[: len(design), : len(design)].copy()
     terms[1:, np.linalg.norm(terms[1:], axis=0) < 1e-12 * np.abs(terms[0])] = 0  # mere rounding
-    plain = np.linalg.solve(design.expansion.T, terms.T).T
+    plain = terms @ np.linalg.inv(design.expansion)  # triangular, so its zeros stay exact
     return np.asarray(np.linalg.norm(plain[1:], axis=0) / abs(terms[0, 0]))

@@ -77,7 +77,7 @@ class Equation(Fitted):
 
     def _of_classes(self, scores: Array, absent: float) -> Array:
         """With a column for the base, and for any class that had no rows."""
-        every = np.full((*scores.shape[:-1], len(self.goal.classes)), absent)
+        every = np.full((*scores.shape[:-1], len(self.goal.classes)), absent, float)
         every[..., self.learned.order[0]], every[..., self.learned.order[1:]] = 0, scores
         return every
 

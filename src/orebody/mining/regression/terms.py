@@ -36,8 +36,8 @@ class Variable(Stored):
     name: str
     kind: Literal["value", "log", "blank", "member"]
     usual: FiniteFloat  # its mean, which stands in for a blank or a new member
-    low: FiniteFloat = 0
-    high: FiniteFloat = 1
+    low: FiniteFloat = 0.0
+    high: FiniteFloat = 1.0
     has_gaps: bool = True  # in the training rows
     member: int = 0
     unseen: tuple[int, ...] = ()  # the codes that no training row had
