@@ -27,7 +27,7 @@ def test_the_simplest_method_that_is_good_enough_is_saved(rule, method, tmp_path
     board, alone = result.tables["leaderboard"], ob.train(frame, target="y", method=method)
     assert result.metrics["method"] == method
     assert board["auc"].is_sorted(descending=True)
-    assert board.filter(method="baseline")["verdict"].item() == "worse"
+    assert board.filter(method="baseline")["auc", "verdict"].row(0) == (0.5, "worse")
     assert board.filter(method=method)["auc"].item() == pytest.approx(alone.metrics["auc"])
     assert ob.load_model(tmp_path / "m").predict(frame).equals(alone.model.predict(frame))
     assert ob.retrain(tmp_path / "m", frame).model.options["method"] == method

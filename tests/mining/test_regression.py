@@ -154,11 +154,38 @@ def test_collinearity_and_influence_agree_with_statsmodels():
     assert rows["cooks_distance"].to_numpy() == pytest.approx(distances[rows["row"].to_numpy() - 1])
 
 
-def test_a_weight_counts_as_repeated_rows():
-    frame = seeded(3, 50).with_columns(times=np.arange(50) % 3 + 1)
-    repeated = fit(frame.drop("times")[np.arange(50).repeat(frame["times"])])
-    for name in ("estimate", "std_error"):
-        assert column(fit(frame, weight="times"), name) == pytest.approx(column(repeated, name))
+def test_a_weight_is_repeats_only_in_a_table_of_counts(write):
+    frame = seeded(3, 50).with_columns(times=np.arange(50) * 70 + 500)
+    peer = smf.wls("y ~ a + b + noise", frame.to_pandas(), weights=frame["times"].to_numpy()).fit()
+    weighted = fit(frame, weight="times", ignore="kind")
+    counts = ob.read(write("dose,y,n / 1,no,9 / 1,yes,2 / 2,no,5 / 2,yes,6 / 3,no,1 / 3,yes,8"))
+    repeated = fit(counts.drop("n")[np.arange(6).repeat(counts["n"])])
+    for name, values in {"estimate": peer.params, "std_error": peer.bse}.items():
+        assert column(weighted, name) == pytest.approx(values.to_numpy())
+        assert column(fit(counts, weight="n"), name) == pytest.approx(column(repeated, name))
+
+
+def test_stepwise_finds_a_square_alone_and_one_column_among_more_than_there_are_rows():
+    rng, x = np.random.default_rng(0), np.linspace(-3, 3, 200)
+    bowl = pl.DataFrame({"x": x, "y": 3 * x**2 + rng.normal(size=200)})
+    assert column(fit(bowl, degree=2, select="stepwise"))[2] == pytest.approx(3, abs=0.1)
+    wide = pl.DataFrame(rng.normal(size=(40, 100)), orient="row")
+    wide = wide.with_columns(y=5 * wide["column_90"] + rng.normal(size=40) / 10)
+    assert [each.name for each in fit(wide, select="stepwise").model.features] == ["column_90"]
+
+
+def test_one_mistyped_value_is_named_and_not_taken_for_a_curve():
+    frame = seeded(8).drop("b")
+    frame[0, "a"] = 5000
+    told = " ".join(fit(frame).findings)
+    assert "Row 1 sways" in told
+    assert "--term" not in told
+
+
+def test_the_lasso_keeps_what_predicts_on_real_files(reference):
+    result = ob.regress(reference / "arff/breast-w.arff", target="Class", select="lasso")
+    assert result.metrics["auc"] > 0.98
+    assert fit(EXAMPLES / "revenue.csv", "Revenue", select="lasso").metrics["r_squared"] > 0.9
 
 
 def test_a_redundant_column_is_named_and_dropped():
@@ -179,7 +206,7 @@ def test_stepwise_finds_the_best_subset(seed):
 
 
 def test_penalties_agree_with_scikit_learn():
-    frame = seeded(5).drop("kind")
+    frame = seeded(5).drop("kind").with_columns(pl.col("a") + 1e7)
     x, y = frame.drop("y").to_numpy(), frame["y"].to_numpy()
     standard, rows = (x - x.mean(axis=0)) / x.std(axis=0), len(y)
     for select, aim, peer in [

@@ -43,10 +43,9 @@ class Study:
     inputs: list[Path]
 
     @classmethod
-    def of(
-        cls, data: Data, target: str, options: Predictive, prefers_amounts: bool = False
-    ) -> "Study":
-        """With `prefers_amounts`, a target of numbers is a class only if it has two values."""
+    def of(cls, data: Data, target: str, options: Predictive, is_equation: bool = False) -> "Study":
+        """For an equation, a target of numbers is a class only if it has two values, and
+        weights are repeats only in a table of counts."""
         refuse_clashes(options)
         inputs = [*files_of(data), *files_of(options.get("test"))]
         if saved := options.get("save"):
@@ -68,13 +67,18 @@ class Study:
             # Retraining must make the same classes.
             options = options | {"cut": cuts}
             options.pop("bins", None)
-        as_amount = is_amount(table, target, kinds, 2 if prefers_amounts else MOST_NUMBERED_CLASSES)
+        as_amount = is_amount(table, target, kinds, 2 if is_equation else MOST_NUMBERED_CLASSES)
         table = without_blanks(table, target, as_amount)
         if "time" in options:
             table = without_blanks(table, options["time"])
         table, weights = weighed(table, options.get("weight"))
         if weights is not None:
+            given = table
             table, weights = counted_out(table, weights, target, [*ignore, *roles])
+            if is_equation and table is given:
+                note = "The standard errors take each row as one observation, whatever its weight."
+                table = replace(table, notes=[*table.notes, note])
+                weights = weights / weights.mean()
         unused = [*ignore, *(() if features else roles)]
         problem = pose(table, target, features, unused, options.get("positive"), as_amount, weights)
         tuning_share, test_share = shares_of(options.get("split"))

@@ -14,6 +14,7 @@ from orebody.mining.classifiers.kernel_sums import Machine, Plane
 from orebody.mining.classifiers.methods import Learner
 from orebody.mining.classifiers.model import OnMatrix
 from orebody.mining.classifiers.showing import Showing, showing_of
+from orebody.mining.regression.formula import MOST_MEMBERS
 from orebody.models.assessment import FORMATS, Assessment, confusion_block, confusion_table
 from orebody.models.boundary import Canvas, Margins, boundary_columns
 from orebody.models.fitted import Fitted
@@ -121,6 +122,13 @@ class Report:
         rows, sample = len(self.study.problem.outcomes), self.learner.sample
         if sample and sample < rows:
             yield f"It learned from a random {sample:,} of the {rows:,} rows."
+        used = {each.name for each in self.fitted.features}
+        wide = [f.name for f in self.study.problem.features if len(f.members) > MOST_MEMBERS]
+        if self.learner.name in ("linear", "logistic", "cart") and {*wide} - used:
+            yield (
+                f"It does without {listing(name for name in wide if name not in used)}, of over "
+                f"{MOST_MEMBERS} values. A forest can use such a column."
+            )
         if isinstance(self.fitted, OnMatrix) and (kept := self.fitted.core.rows_held):
             yield (
                 f"The model holds the values of {counted(kept, 'training row')}. Share its file "

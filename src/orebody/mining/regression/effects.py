@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from orebody.core.words import PERCENT, figure, listing
+from orebody.mining.regression.diagnostics import FALSE_ALARM
 from orebody.mining.regression.inference import Inference
 from orebody.mining.regression.model import Equation
 from orebody.mining.regression.terms import Variable
@@ -38,6 +39,8 @@ class Effects:
             output, at = divmod(place, width)
             is_unbounded = solution.unbounded is not None and solution.unbounded[place]
             if at and not is_unbounded and (sentence := self._sentence(output, at, row)):
+                if len(design.terms[at]) > 1 and (row["p_value"] or 0) >= FALSE_ALARM:
+                    sentence = f"The term {row['term']} could be chance."
                 evidence = row.get("t") or row.get("z")
                 strength = evidence or row["estimate"] * self.inference.spreads[at]
                 found.append((row["term"], sentence, row["p_value"], abs(strength)))
@@ -78,6 +81,8 @@ class Effects:
             named = {each.member for each in self.equation.design.variables if each.name == name}
             others = set(range(len(feature.members) + 1)) - named - set(variable.unseen)
             base = listing([value_text(feature, code) for code in sorted(others)], 2, "or")
+            if any(term.startswith(f"{name}=") for term in self.inference.solution.redundant):
+                base = f"whichever of {base} fits the other columns" if len(others) > 1 else base
             return f"Where {name} is {value_text(feature, variable.member)} rather than {base},", 1
         span = variable.high - variable.low
         if feature.type == "date":
@@ -113,6 +118,8 @@ class Effects:
         if low is not None and high is not None and low != high:
             ends = (high, low) if sign < 0 and goal.is_amount else (low, high)
             likely = f" (likely {shown(ends[0])} to {shown(ends[1])})"
+            if low < 0 < high and goal.is_amount:
+                likely = f" (likely from {shown(low).lstrip('-')} lower to {shown(high).lstrip('-')} higher)"
             likely += ", which could be chance" * bool(low < 0 < high)
         if goal.is_amount:
             return f"{goal.name} is {shown(size)} {'lower' if sign < 0 else 'higher'}{likely}"

@@ -1,11 +1,12 @@
 """Fitting an equation: least squares for an amount, and maximum likelihood for a class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from orebody.core.errors import InputError
+from orebody.core.errors import InputError, LimitError
 from orebody.mining.regression.factor import redundant_terms, triangle_of
 from orebody.mining.regression.formula import Shape
 from orebody.mining.regression.losses import Descent, Logits, Loss, Squares, newton, solved
@@ -20,6 +21,8 @@ Selection = Literal["stepwise", "ridge", "lasso"]
 
 _FIRST_ROWS = 30_000  # that a large logistic fit starts from
 _PRIOR_DEVIATION = 2.5  # of the log odds, across a dummy or two deviations (Gelman et al., 2008)
+_HOPELESS, _PAST_BEST = 1.1, 4  # times the best loss, and penalties after it
+_MOST_MULTINOMIAL = 600  # coefficients, without a penalty
 _UNTUNED = 0.01  # of the way along the penalties, where the rows cannot be divided
 
 
@@ -55,21 +58,19 @@ class Regression:
         design = self.shape.design(problem)
         if self.select in ("ridge", "lasso"):
             return self._penalized(design, problem)
-        names, first = design.labels(problem.features), _first_rows(problem)
-        triangle = self._triangle(design, first)
-        repeats = redundant_terms(triangle[: len(design), : len(design)])
-        if repeats and first is not problem:
-            first, triangle = problem, self._triangle(design, problem)
-            repeats = redundant_terms(triangle)
-        if repeats:
-            design = design.keeping([at for at in range(len(design)) if at not in repeats])
-            triangle = self._triangle(design, first)
-        offered, moves = design.labels(problem.features), list[Move]()
+        if len(problem.goal.classes) > 2:
+            _require_few(len(design) * (len(problem.goal.classes) - 1))
+        first, redundant, moves = _first_rows(problem), dict[str, list[str]](), list[Move]()
+        # With fewer rows than terms, any later term would look redundant beside the first ones.
+        if self.select and len(design) >= len(problem.outcomes):
+            triangle = self._triangle(design, problem)
+        else:
+            design, first, triangle, redundant = self._without_repeats(design, problem, first)
+        offered = design.labels(problem.features)
         if self.select:
             loss = _loss(design, problem, triangle)
             kept, moves = stepwise(loss, Standard(design, triangle, loss.outputs))
-            design = design.keeping(kept)
-            triangle = self._triangle(design, first)
+            design, first, triangle, _ = self._without_repeats(design.keeping(kept), problem, first)
         found = (
             self._least_squares(design, problem, triangle)
             if problem.goal.is_amount
@@ -78,10 +79,24 @@ class Regression:
         used = set(found.equation.labels)
         return replace(
             found,
-            redundant={names[at]: [names[each] for each in own] for at, own in repeats.items()},
+            redundant=redundant,
             moves=moves,
             dropped=[name for name in offered if name not in used],
         )
+
+    def _without_repeats(
+        self, design: Design, problem: Problem, first: Problem
+    ) -> tuple[Design, Problem, Array, dict[str, list[str]]]:
+        """With the rows that settle it, their triangle, and what gives each dropped term."""
+        names, triangle = design.labels(problem.features), self._triangle(design, first)
+        repeats = redundant_terms(triangle[: len(design), : len(design)])
+        if repeats and first is not problem:
+            return self._without_repeats(design, problem, problem)
+        if repeats:
+            design = design.keeping([at for at in range(len(design)) if at not in repeats])
+            triangle = self._triangle(design, first)
+        causes = {names[at]: [names[each] for each in own] for at, own in repeats.items()}
+        return design, first, triangle, causes
 
     def amounts(self, problem: Problem) -> Array:
         is_logged = problem.goal.name in self.shape.logs
@@ -145,12 +160,12 @@ class Regression:
         penalties = whole.penalties()
         if penalty is None:
             parts = [[*map(problem.rows, split)] for split in tuning_splits(problem)]
-            losses = np.array([_held_losses(posed(a), posed(b).loss, penalties) for a, b in parts])
+            losses = _held_losses([(posed(a), posed(b).loss) for a, b in parts], penalties)
             penalty = float(
                 penalties[_chosen(losses, is_lasso)] if parts else penalties[0] * _UNTUNED
             )
             trials = (
-                list(zip(penalties.tolist(), losses.mean(axis=0).tolist(), strict=True))
+                list(zip(penalties.tolist(), losses.mean(axis=0).tolist(), strict=False))
                 if parts
                 else []
             )
@@ -212,6 +227,15 @@ class Regression:
         return Equation(problem.goal, [by_name[name] for name in design.names], learned)
 
 
+def _require_few(coefficients: int) -> None:
+    """Some classes are then sure to be parted, and finding which takes many costly steps."""
+    if coefficients > _MOST_MULTINOMIAL:
+        raise LimitError(
+            f"The equations would have {coefficients:,} coefficients; for more than two classes "
+            f"the limit is {_MOST_MULTINOMIAL}. Name fewer columns with --features, or use train."
+        )
+
+
 def _first_rows(problem: Problem) -> Problem:
     if problem.goal.is_amount or len(problem.outcomes) < 3 * _FIRST_ROWS:
         return problem
@@ -248,8 +272,16 @@ def _root(curve: Array) -> Array:
     return np.asarray(lengths[:, None] * vectors * np.sqrt(values.clip(0)))
 
 
-def _held_losses(training: Penalized, held: Loss, penalties: Array) -> list[float]:
-    return [2 * held.at(each.coefficients).value / held.size for each in training.path(penalties)]
+def _held_losses(parts: Sequence[tuple[Penalized, Loss]], penalties: Array) -> Array:
+    """By part and penalty, until weaker penalties are clearly worse. Those are the slowest."""
+    found: list[list[float]] = []
+    for fits in zip(*(training.path(penalties) for training, _ in parts), strict=True):
+        pairs = zip(fits, parts, strict=True)
+        found.append([2 * held.at(fit.coefficients).value / held.size for fit, (_, held) in pairs])
+        means = np.mean(found, axis=1)
+        if len(means) - means.argmin() > _PAST_BEST and means[-1] > _HOPELESS * means.min():
+            break
+    return np.transpose(found)
 
 
 def _chosen(losses: Array, is_sparing: bool) -> int:

@@ -49,7 +49,7 @@ def regress(
     **shared: Unpack[Predictive],
 ) -> Result:
     """Fits an equation by least squares, or for a class by logistic regression, and tests it."""
-    study = Study.of(data, target, shared, prefers_amounts=True)
+    study = Study.of(data, target, shared, is_equation=True)
     problem, formula = study.problem, Formula(degree, list(log), list(term), base or {})
     method = Regression(formula.resolved(problem), select, penalty)
     solution = method.solve(problem)

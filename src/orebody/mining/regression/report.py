@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _LONGEST_SAID, _MOST_EFFECTS = 6, 4  # terms of an equation in a finding; effects told
 _COLLINEAR, _SWAYING, _UNEVEN = 10, 1, 0.1  # variance inflation; Cook's distance; correlation
+_OVERWHELMING = 5  # Cook's distance: any curve in the errors is then that row's doing
 _MAIN_CAUSE = 0.2  # of the loss
 _CURVE_POINTS, _MOST_DOTS = 80, 1000
 
@@ -134,22 +135,24 @@ class Report:
             )
         if not (checks := self.checks):
             return
-        if bend := checks.missing:
+        swaying = checks.influential.filter(pl.col("cooks_distance") > _SWAYING)
+        is_one_row = swaying.height and swaying["cooks_distance"][0] > _OVERWHELMING
+        if bend := None if is_one_row else checks.missing:
             what = "squared error" if self.problem.goal.is_amount else "deviance"
             yield (
                 f"The errors curve with {bend.name} ({p_text(bend.p_value)}). Adding --term "
                 f"{shlex.quote(bend.term)} would cut the {what} by {PERCENT(bend.gain, 0)}."
             )
-        swaying = checks.influential.filter(pl.col("cooks_distance") > _SWAYING)
         is_bent = bend and bend.gain > _MAIN_CAUSE  # which makes rows stand out, and errors uneven
         if swaying.height and not is_bent:
             rows = listing([f"{row:,}" for row in swaying["row"]], 4)
             subject = f"Rows {rows} each sway" if swaying.height > 1 else f"Row {rows} sways"
             yield (
                 f"{subject} the equation strongly (Cook's distance "
+                f"{'up to ' * (swaying.height > 1)}"
                 f"{NUMBER(swaying['cooks_distance'][0], 1)}). Check for a mistake there."
             )
-        if self.problem.goal.is_amount and not is_bent:
+        if self.problem.goal.is_amount and not (is_bent or is_one_row):
             trend, p_value = checks.spread_trend
             if p_value < FALSE_ALARM / 5 and abs(trend) > _UNEVEN:
                 can_log = trend > 0 and not checks.is_logged and self.problem.outcomes.min() > 0

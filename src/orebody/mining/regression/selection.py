@@ -49,12 +49,16 @@ class Standard:
     @cached_property
     def forth(self) -> Array:
         spreads = spreads_of(self.design, self.triangle)
-        usable = np.where(spreads > 1e-140, spreads, 1)
+        # A term that is constant in these rows is scaled by its size, so that rounding stays small.
+        levels = np.abs(self.triangle[0, : len(spreads)] / self.triangle[0, 0]).clip(1)
+        usable = np.where(spreads > 1e-140, spreads, levels)
         return np.kron(np.eye(self.outputs), usable[:, None] * self.design.expansion)
 
     @cached_property
-    def back(self) -> Array:
-        return np.linalg.inv(self.forth)
+    def centered(self) -> tuple[Array, Array]:
+        """As `forth`, and back, but with the intercept left where no offset can swamp the rest."""
+        forth = np.where(self.is_slope[:, None], self.forth, np.eye(len(self.forth)))
+        return forth, np.linalg.inv(forth)
 
     def prior(self, strengths: Array | float) -> Array:
         return np.asarray(self.forth.T * (strengths * self.is_slope) @ self.forth)
@@ -78,7 +82,8 @@ def stepwise(loss: Loss, standard: Standard) -> tuple[list[int], list[Move]]:
         group: {each for each in places if len(group) > 1 and is_within(each, group)}
         for group in places
     }
-    price = np.log(loss.size)
+    # Among more terms than rows, some fit by luck, so each costs more (Chen and Chen, 2008).
+    price = np.log(loss.size) + 2 * np.log(len(design)) * (len(design) >= loss.size)
 
     def free(groups: set[Group]) -> Array:
         return np.sort(np.concatenate([places[each] for each in groups]))
@@ -93,27 +98,31 @@ def stepwise(loss: Loss, standard: Standard) -> tuple[list[int], list[Move]]:
     moves = [Move("start", (), bic)]
     while True:
         inside, room = free(chosen), loss.size * loss.outputs - 1
-        open_ = [g for g in places if g not in chosen and needs[g] <= chosen]
-        open_ = [each for each in open_ if len(inside) + len(places[each]) < room]
-        falls = dict(zip(open_, gains(best.local, inside, [places[g] for g in open_]), strict=True))
+        # A term brings along those within it, which alone may be of no use.
+        joining = {g: (needs[g] | {g}) - chosen for g in places if g not in chosen}
+        changes = {g: own for g, own in joining.items() if len(inside) + len(free(own)) < room}
+        falls = dict(
+            zip(changes, gains(best.local, inside, [*map(free, changes.values())]), strict=True)
+        )
         variance = solved((best.local.curve + prior)[np.ix_(inside, inside)], np.eye(len(inside)))
         for group in (g for g in places if g and g in chosen):
             if not any(group in needs[other] for other in chosen):
                 own, size = inside.searchsorted(places[group]), best.coefficients[places[group]]
+                changes[group] = {group}
                 falls[group] = -float(size @ solved(variance[np.ix_(own, own)], size)) / 2
         promised = {
             group: loss.deviance(best.local.value - fall)
-            + price * len(places[group]) * (-1 if group in chosen else 1)
+            + price * len(free(changes[group])) * (-1 if group in chosen else 1)
             for group, fall in falls.items()
         }
         tried = {
-            group: fitted(chosen ^ {group}, best.coefficients)
+            group: fitted(chosen ^ changes[group], best.coefficients)
             for group in sorted(promised, key=promised.__getitem__)[:_VERIFIED]
         }
         group = min(tried, key=lambda each: tried[each][0], default=())
         if not group or tried[group][0] > bic - 1e-6:
             return sorted(at for each in chosen for at in design.groups[each]), moves
-        (bic, best), chosen = tried[group], chosen ^ {group}
+        (bic, best), chosen = tried[group], chosen ^ changes[group]
         moves.append(Move("add" if group in chosen else "remove", group, bic))
 
 
@@ -134,7 +143,7 @@ class Penalized:
         """From one that leaves next to nothing, down."""
         if not self.is_lasso:
             return _RIDGE_PATH
-        pulls = np.abs(self._bare.local.slope @ self.standard.back)[self.standard.is_slope]
+        pulls = np.abs(self._bare.local.slope @ self.standard.centered[1])[self.standard.is_slope]
         return np.asarray(max(pulls.max(initial=0), 1e-200) / self.loss.size * _LASSO_PATH * 1.001)
 
     def ridge(self, strength: float) -> Array:
@@ -155,7 +164,7 @@ class Penalized:
     ) -> tuple[Callable[[Array, Local], Array], Callable[[Array], float]]:
         from sklearn.linear_model import lasso_path
 
-        forth, back, is_slope = self.standard.forth, self.standard.back, self.standard.is_slope
+        (forth, back), is_slope = self.standard.centered, self.standard.is_slope
         order, fixed = np.argsort(is_slope, kind="stable"), int((~is_slope).sum())
 
         # Squares take one step, which must be exact; logits take another if it was not.
