@@ -108,22 +108,22 @@ class Contest:
         return list(jobs.values())
 
     def enter(self, names: Sequence[MethodName], seconds: float) -> None:
-        """The cheap methods take what they need of the time, and the rest share what is left."""
-        size = Size.of(self.problem)
+        """Each method first gets the time for a small sample. Of the rest, the cheap ones take
+        what they need, and the others share what is left."""
         sizes = [len(training) for training, _ in self._jobs]
-        fits, typical = len(sizes) + 2, size._replace(rows=int(np.mean(sizes)))
-        waiting = sorted(names, key=lambda name: Learner(name).seconds(typical))
+        size = Size.of(self.problem)._replace(rows=int(np.mean(sizes)))
+        least = {name: Learner(name, sample=_FEWEST_SAMPLED).seconds(size) for name in names}
+        spare = seconds / (len(sizes) + 2) - sum(least.values())
+        while spare < 0 and len(least) > 2:
+            slowest = max(least, key=least.__getitem__)
+            self.left_out[slowest], spare = "the --budget is too small", spare + least.pop(slowest)
+        waiting = sorted(least, key=lambda name: Learner(name).seconds(size) - least[name])
         for place, name in enumerate(waiting):
-            learner, share = Learner(name), seconds / (len(waiting) - place) / fits
-            if learner.seconds(typical) > share and name != "baseline":
-                # Below some size, fewer rows save little: the cost is in starting at all.
-                least = replace(learner, sample=_FEWEST_SAMPLED).seconds(typical)
-                if least > seconds / fits and len(names) > 2:
-                    self.left_out[name] = "it would not fit in the --budget"
-                    continue
-                rows = max(learner.rows_within(typical, max(share, 1.5 * least)), _FEWEST_SAMPLED)
-                learner = replace(learner, sample=rows if rows < typical.rows else None)
-            self.learners[name], seconds = learner, seconds - learner.seconds(typical) * fits
+            learner, share = Learner(name), least[name] + max(spare, 0) / (len(waiting) - place)
+            if learner.seconds(size) > share and name != "baseline":
+                rows = max(learner.rows_within(size, share), _FEWEST_SAMPLED)
+                learner = replace(learner, sample=rows if rows < size.rows else None)
+            self.learners[name], spare = learner, spare + least[name] - learner.seconds(size)
         self.learners = {name: self.learners[name] for name in METHODS if name in self.learners}
 
     def run(self) -> None:

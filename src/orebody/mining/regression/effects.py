@@ -119,7 +119,8 @@ class Effects:
             ends = (high, low) if sign < 0 and goal.is_amount else (low, high)
             likely = f" (likely {shown(ends[0])} to {shown(ends[1])})"
             if low < 0 < high and goal.is_amount:
-                likely = f" (likely from {shown(low).lstrip('-')} lower to {shown(high).lstrip('-')} higher)"
+                down, up = (shown(each).lstrip("-") for each in (low, high))
+                likely = f" (likely from {down} lower to {up} higher)"
             likely += ", which could be chance" * bool(low < 0 < high)
         if goal.is_amount:
             return f"{goal.name} is {shown(size)} {'lower' if sign < 0 else 'higher'}{likely}"
