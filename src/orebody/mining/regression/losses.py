@@ -17,7 +17,7 @@ from orebody.models.goal import Array
 from orebody.models.problem import Problem
 
 _MOST_STEPS = 100
-_SETTLED = 1e-9  # the fall in the loss that another step promises
+_SETTLED = 1e-12  # of the loss, or of 1,000 if it is less: the fall that another step promises
 _JITTER = 1e-13
 
 
@@ -138,7 +138,8 @@ def descend(
     for _ in range(_MOST_STEPS):
         step = step_from(point, local)
         before = local.value + penalty(point)
-        if -local.slope @ step + penalty(point) - penalty(point + step) < _SETTLED:
+        promised = -local.slope @ step + penalty(point) - penalty(point + step)
+        if promised < _SETTLED * max(before, 1000):
             if not is_moving(step):
                 return Descent(point + step, local, step)
             if (idle := idle + 1) > 3:
