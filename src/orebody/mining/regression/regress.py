@@ -12,6 +12,8 @@ from orebody.core.words import PERCENT, Format, counted
 from orebody.mining.regression.formula import HIGHEST_POWER, Formula
 from orebody.mining.regression.method import Regression, Selection
 from orebody.mining.regression.report import Report
+from orebody.mining.regression.view import charts_of, view_of
+from orebody.mining.regression.working import working
 from orebody.models.assessment import FORMATS
 from orebody.models.influence import Influence
 from orebody.models.options import Predictive
@@ -77,7 +79,7 @@ def regress(
         return found
 
     def view() -> list[Block]:
-        blocks = list(report.blocks())
+        blocks = list(view_of(report))
         if len(equation.features) > 1 and max(map(len, equation.design.terms)) > 1:
             blocks.append(Block("How each column moves the answer", chart="dependence"))
         return blocks + (
@@ -95,10 +97,10 @@ def regress(
             **influence.tables(),
             **(assessment.tables() if assessment else {}),
         },
-        charts=report.charts() | influence.charts() | (assessment.charts() if assessment else {}),
+        charts=charts_of(report) | influence.charts() | (assessment.charts() if assessment else {}),
         formats=FORMATS | {"gain": PERCENT, "t": Format(places=2), "z": Format(places=2)},
         view=view,
-        steps=lambda: list(report.working()),
+        steps=lambda: list(working(report)),
         model=study.model("regress", settings, equation, held),
     )
     result.inputs = study.inputs

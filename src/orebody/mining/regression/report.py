@@ -1,16 +1,14 @@
-"""What the result of `regress` says and shows."""
+"""What the result of `regress` says: its findings, notes and tables."""
 
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import polars as pl
 
-from orebody.analysis.result import Block
-from orebody.core.words import NUMBER, PERCENT, STRENGTH, Format, counted, figure, listing, p_text
+from orebody.core.words import NUMBER, PERCENT, counted, figure, listing, p_text
 from orebody.mining.regression.diagnostics import FALSE_ALARM, Diagnostics
 from orebody.mining.regression.effects import Effects
 from orebody.mining.regression.inference import Inference
@@ -18,14 +16,10 @@ from orebody.mining.regression.method import Regression, Solution
 from orebody.mining.regression.terms import group_label
 from orebody.models.problem import Problem
 
-if TYPE_CHECKING:
-    from orebody.charts.theme import Chart
-
-_LONGEST_SAID, _MOST_EFFECTS = 6, 4  # terms of an equation in a finding; effects told
+_LONGEST_SAID, MOST_TOLD = 6, 4  # terms of an equation in a finding; effects told
 _COLLINEAR, _SWAYING, _UNEVEN = 10, 1, 0.1  # variance inflation; Cook's distance; correlation
 _OVERWHELMING = 5  # Cook's distance: any curve in the errors is then that row's doing
 _MAIN_CAUSE = 0.2  # of the loss
-_CURVE_POINTS, _MOST_DOTS = 80, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +67,7 @@ class Report:
         yield self._fit(found)
         effects, is_tested = self.effects.table, self.inference.is_tested
         told = effects.filter(pl.col("p_value").fill_null(0) < FALSE_ALARM)
-        for at, sentence in enumerate(
-            (told if told.height else effects[:1])["effect"][:_MOST_EFFECTS]
-        ):
+        for at, sentence in enumerate((told if told.height else effects[:1])["effect"][:MOST_TOLD]):
             is_plain = (
                 at
                 or len(equation.features) < 2
@@ -217,159 +209,11 @@ class Report:
             }
             tables["curvature"] = lambda: pl.DataFrame(checks.bends, schema, orient="row")
         if self.solution.moves or self.solution.trials:
-            tables["selection"] = self._selection
+            tables["selection"] = self.selection
         return tables
 
-    def _selection(self) -> pl.DataFrame:
+    def selection(self) -> pl.DataFrame:
         if moves := self.solution.moves:
             rows = [(action, group_label(group), bic) for action, group, bic in moves]
             return pl.DataFrame(rows, ["action", "term", "bic"], orient="row")
         return pl.DataFrame(self.solution.trials, ["penalty", "held_out_loss"], orient="row")
-
-    def charts(self) -> dict[str, Callable[[], "Chart"]]:
-        equation, charts = self.solution.equation, dict[str, Callable[[], "Chart"]]()
-        is_single = len(equation.features) == len(equation.subjects) == 1
-        if is_single and equation.features[0].type != "category":
-            charts["fit"] = self._curve
-        elif len(equation.design) > 1:
-            charts["coefficients"] = self._sizes
-        if self.checks and self.problem.goal.is_amount:
-            charts["diagnostics"] = self._residuals
-        return charts
-
-    def _curve(self) -> "Chart":
-        from orebody.charts.regression import fitted_curve
-
-        equation, goal = self.solution.equation, self.problem.goal
-        (column,), feature = self.problem.columns_of(equation.features), equation.features[0]
-        known = np.flatnonzero(np.isfinite(column))
-        along = np.linspace(column[known].min(), column[known].max(), _CURVE_POINTS)
-        fitted = equation.answer([along], len(along)).estimates[:, goal.positive]
-        curve = pl.DataFrame({"x": along, "y": fitted} | equation.extras([along], len(along)))
-        shown = np.random.default_rng(0).permutation(known)[:_MOST_DOTS]
-        actual = self.problem.rows(shown).targets[:, goal.positive]
-        title = (
-            goal.name if goal.is_amount else f"Chance of {goal.name} = {goal.names[goal.positive]}"
-        )
-        band = "where 95% of new rows should fall" if goal.is_amount else "its 95% interval"
-        remark = f"The band is {band}" if "lower" in curve else ""
-        remark += f". A random {len(shown):,} of {len(known):,} rows" * (len(shown) < len(known))
-        return fitted_curve(
-            pl.DataFrame({"x": column[shown], "y": actual}),
-            curve,
-            (feature.name, title),
-            goal.shown_as if goal.is_amount else PERCENT,
-            feature.type == "date",
-            remark,
-        )
-
-    def _sizes(self) -> "Chart":
-        from orebody.charts.regression import effect_sizes
-
-        equation, table = self.solution.equation, self.inference.coefficients
-        design, outputs = equation.design, len(equation.subjects)
-        steps = np.tile(np.where(design.is_dummy, 1, 2 * self.inference.spreads), outputs)
-        names = pl.format("{}: {}", "class", "term") if outputs > 1 else pl.col("term")
-        sizes = table.select(
-            names.alias("term"), pl.col("estimate", "lower", "upper") * pl.Series(steps)
-        )
-        sizes = sizes.filter(pl.int_range(pl.len()) % len(design) > 0)
-        subject = equation.subjects[0] if outputs == 1 else "the log odds"
-        return effect_sizes(
-            sizes, f"Change in {subject} for a category, or for two standard deviations of a number"
-        )
-
-    def _residuals(self) -> "Chart":
-        from orebody.charts.regression import residual_panels
-
-        assert self.checks
-        return residual_panels(self.checks.rows, self.solution.equation.subjects[0])
-
-    def blocks(self) -> Iterator[Block]:
-        table = self.inference.coefficients
-        yield from (
-            Block("", chart=name) for name in ("fit", "coefficients") if name in self.charts()
-        )
-        hidden = ["z", "lower", "upper"] if "odds_ratio" in table else []
-        table = table.drop(hidden)[
-            [name for name in table.drop(hidden).columns if table[name].count()]
-        ]
-        sizes = dict.fromkeys({*table.columns} - {"t", "p_value", "class"}, Format(digits=4))
-        yield Block("Coefficients", table=table, formats=sizes, most_rows=40)
-        if self.effects.table.height > _MOST_EFFECTS:
-            yield Block(
-                "Effects",
-                "Each holds the other columns equal.",
-                table=self.effects.table.select("effect"),
-                most_rows=10,
-            )
-        if self.problem.goal.is_amount:
-            yield Block("Analysis of variance", table=self.inference.anova())
-        if "diagnostics" in self.charts():
-            yield Block("The errors on its own rows", chart="diagnostics")
-
-    def working(self) -> Iterator[Block]:
-        equation, found = self.solution.equation, self.inference.metrics
-        if self.solution.moves or self.solution.trials:
-            rule = (
-                "Each step adds or removes the term that lowers BIC most."
-                if self.solution.moves
-                else "Each penalty is tried on rows that the fit has not seen."
-            )
-            yield Block(
-                "Choosing",
-                rule,
-                table=self._selection(),
-                formats={"penalty": Format(places=6), "held_out_loss": Format(places=4)},
-            )
-        if not equation.goal.is_amount:
-            text = (
-                "The coefficients make the observed classes likeliest, and are found by Newton's "
-                "method. A class has a chance in proportion to e to the power of its log odds, and "
-                "an odds ratio is e to the power of a coefficient."
-            )
-            yield Block("The equation", text, outline=equation.as_rules())
-            return
-        if "r" in found:
-            yield self._by_hand()
-        sst, sse = figure(found["sst"]), figure(found["sse"])
-        text = (
-            "The coefficients make the sum of squared errors, SSE, least. SST is that sum around "
-            "the "
-            f"mean, and SSR = SST − SSE. R² = 1 − SSE / SST = 1 − {sse} / {sst} = "
-            f"{found['r_squared']:.4f}."
-        )
-        yield Block("The equation", text, outline=equation.as_rules())
-        if self.checks:
-            rows = self.checks.rows
-            yield Block(
-                "Each row",
-                table=rows[:30],
-                full_size=rows.shape,
-                most_rows=30,
-                formats=dict.fromkeys(["leverage", "cooks_distance"], STRENGTH),
-            )
-
-    def _by_hand(self) -> Block:
-        equation, size = self.solution.equation, self.problem.size
-        spread, (intercept, slope) = (
-            self.inference.spreads[1] ** 2 * size,
-            self.inference.estimates[0],
-        )
-        assert self.inference.amounts is not None
-        y = float(np.average(self.inference.amounts, weights=self.problem.weights))
-        own = equation.design.variables[0]
-        x = float(
-            np.average(
-                own.values(self.problem.columns_of(equation.features)[0]),
-                weights=self.problem.weights,
-            )
-        )
-        return Block(
-            "The line by hand",
-            f"With x for {equation.labels[1]} and y for {equation.subjects[0]}, the means are "
-            f"{figure(x)} and {figure(y)}. "
-            f"Slope = Σ(x − x̄)(y − ȳ) / Σ(x − x̄)² = {figure(slope * spread)} / {figure(spread)} "
-            f"= {figure(slope)}. "
-            f"Intercept = ȳ − slope × x̄ = {figure(intercept)}.",
-        )
