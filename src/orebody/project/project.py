@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 from weakref import WeakValueDictionary
@@ -14,7 +14,7 @@ import polars as pl
 
 from orebody.analysis.inputs import READ_OPTIONS
 from orebody.analysis.result import Block, Result
-from orebody.core.durations import earlier_by
+from orebody.core.durations import length_of
 from orebody.core.errors import InputError
 from orebody.core.words import counted
 from orebody.cube.query import Query
@@ -92,8 +92,7 @@ class Project:
 
     def watch(self, every: str, **first_build: Any) -> Iterator[Result | InputError]:
         """Builds at this interval, such as "5m", for ever. A build that fails does not end it."""
-        now = datetime.now(UTC)
-        interval = (now - earlier_by(now, every, "--every")).total_seconds()
+        interval = length_of(every, "--every").total_seconds()
         if not interval:
             raise InputError("--every must be at least 1s.")
         self._require_file()
