@@ -75,3 +75,9 @@ def test_shuffled_labels_give_chance(reference):
     result = ob.compare(frame, target="class")
     assert result.metrics["auc"] == pytest.approx(0.5, abs=0.04)
     assert result.findings[0].startswith("No method is measurably better than the baseline")
+
+
+def test_uneven_folds_give_a_constant_no_ranking_and_single_rows_keep_theirs():
+    frame = pl.DataFrame({"x": np.arange(14.0), "y": np.arange(14) > 8})
+    assert ob.train(frame, target="y", method="baseline").metrics["auc"] == 0.5
+    assert ob.train(frame, target="y", method="bayes", folds=14).metrics["auc"] > 0.9

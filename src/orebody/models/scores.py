@@ -86,8 +86,10 @@ class Scores:
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
         alike = zip(*(part._by_row for part in parts), strict=True)
         whole: list[Any] = [None if each[0] is None else np.concatenate(each) for each in alike]
-        if all(part.chances is not None and np.ptp(part.chances) == 0 for part in parts):
-            whole[2] = np.full_like(whole[2], whole[2].mean())  # or it would rank rows by fold
+        # A model that gives all its rows one chance ranks none, though its folds differ a little.
+        chances = [part.chances for part in parts]
+        if all(each is not None and len(each) > 1 and not np.ptp(each) for each in chances):
+            whole[2] = np.full_like(whole[2], whole[2].mean())
         return cls(parts[0].goal, *whole)
 
     def mean(self, values: Array) -> float:
