@@ -56,7 +56,10 @@ def predict(
                 scored.put(number, added)
                 continue
             kept = np.sort(_highest(opened, added, top))  # only these are worth a reason
-            added = opened.scored([each[kept] for each in columns], len(kept), explain)
+            added = added[kept]
+            if explain:
+                reasons = opened.fitted.reasons([each[kept] for each in columns], len(kept))
+                added = added.with_columns(reason=reasons)
             both = pl.concat([*best, beside(part.with_frame(part.frame[kept]), added)])
             best = [both[_highest(opened, both[:, -added.width :], top)]]
 

@@ -117,10 +117,12 @@ class Problem:
                 part.columns[at] = codes[part.columns[at]]  # type: ignore[index]
         return replace(parts[0], features=features), replace(parts[1], features=features)
 
+    @property
+    def columns_by_name(self) -> dict[str, Array]:
+        return {own.name: column for own, column in zip(self.features, self.columns, strict=True)}
+
     def columns_of(self, features: Sequence[Feature]) -> list[Array]:
-        by_name = {
-            own.name: column for own, column in zip(self.features, self.columns, strict=True)
-        }
+        by_name = self.columns_by_name
         return [by_name[feature.name] for feature in features]
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from orebody.models.goal import Array, Goal
 from orebody.prepare.shares import wilson_interval
 
+FALSE_ALARM = 0.05
 DEVIATE = 1.959963984540054  # of a 95% interval
 
 _TENTHS = np.arange(1, 11) / 10

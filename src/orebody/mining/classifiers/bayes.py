@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, FiniteFloat
 
-from orebody.core.words import counted, figure, label, printable
+from orebody.core.words import counted, figure, label, one_line
 from orebody.models import reasons
 from orebody.models.estimates import FARTHEST, for_every_class, softmax
 from orebody.models.fitted import Answers, Fitted
@@ -157,7 +157,7 @@ class NaiveBayes(Fitted):
                     given if row["value"] is None else f"{row['name']} = {row['value']} | {given}"
                 )
                 lines.append(f"P({event}) = {figure(row['probability'], 4)}")
-        return "\n".join(" ".join(printable(line).split()) for line in lines)
+        return "\n".join(one_line(line) for line in lines)
 
     def as_sql(self, reader: "Reader") -> "Node":
         def log_in_sql(feature: Feature, part: Counts | Curves, at: int) -> "Node":

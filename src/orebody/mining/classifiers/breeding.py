@@ -53,9 +53,8 @@ def evolved_rules(problem: Problem, settings: Settings) -> RuleList:
         for rule in judge.trimmed(best).tolist()
     ]
     rules = [rule for rule in rules if rule]
-    columns = {f.name: column for f, column in zip(problem.features, problem.columns, strict=True)}
     counts = np.zeros((len(rules) + 1, len(problem.goal.classes)))
-    places = first_fitting(rules, columns, len(problem.outcomes))
+    places = first_fitting(rules, problem.columns_by_name, len(problem.outcomes))
     np.add.at(counts, (places, problem.outcomes), problem.row_weights())
     tuning = Tuning(
         setting="generations",
@@ -121,8 +120,7 @@ class _Judge:
     @cached_property
     def _bits(self) -> Array:
         """The rows that meet each condition, after those that meet no condition at all."""
-        (places, starts), problem = self._layout, self.problem
-        columns = {f.name: own for f, own in zip(problem.features, problem.columns, strict=True)}
+        (places, starts), columns = self._layout, self.problem.columns_by_name
         room, found = np.zeros(starts[-1] * 64, bool), []
         for each in (None, *self.conditions):
             room[places] = each.holds(columns[each.name]) if each else True

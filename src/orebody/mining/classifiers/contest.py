@@ -12,13 +12,12 @@ from orebody.core.pool import run_each
 from orebody.core.progress import step
 from orebody.mining.classifiers.methods import METHODS, Learner, MethodName, Size
 from orebody.models.problem import Problem
-from orebody.models.scores import DEVIATE, Scores
+from orebody.models.scores import DEVIATE, FALSE_ALARM, Scores
 from orebody.models.solvers import one_blas_thread
 from orebody.models.testing import Trial, tried
 from orebody.models.validation import Split, tuning_splits
 from orebody.models.yardstick import Yardstick
 
-_FALSE_ALARM = 0.05
 _NEARBY = (-2, -1, 1, 2)  # the folds that make a fold's own contest
 _FEWEST_SAMPLED = 500  # rows; a method that cannot have so many sits out
 _MOST_SHARED_CELLS = 5_000_000  # past this, two fits at once would double a large memory
@@ -49,7 +48,7 @@ class Standings:
     def has_signal(self) -> bool:
         """Whether the best beats the baseline by more than the best of so many would by luck."""
         gap, error = self.gaps["baseline"]
-        bar = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / max(len(self.scores) - 1, 1))
+        bar = NormalDist().inv_cdf(1 - FALSE_ALARM / 2 / max(len(self.scores) - 1, 1))
         return gap > bar * error
 
     def is_worse(self, name: MethodName) -> bool:

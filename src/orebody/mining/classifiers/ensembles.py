@@ -19,8 +19,7 @@ from orebody.models.storable import Indexes, Matrix, Vector
 USUAL_TREES, MOST_DRAWN = 100, 100_000  # in a forest, and the rows that each learns from
 
 _LEAF_SIZES, _TRIAL_TREES, _MOST_TUNED, _FEWEST_TUNED = (12, 4, 1), 25, 5000, 200
-_MOST_LEAF_CELLS = 20_000  # of one tree: leaves times outputs, if that leaves it
-_FEWEST_LEAVES = 2000
+_MOST_LEAVES, _FEWEST_LEAVES = 20_000, 2000  # of a tree; each holds a share of every class
 _LEAF_COUNTS, _MOST_ROUNDS, _UNCHECKED_ROUNDS, _PATIENCE = (5, 31), 500, 50, 12
 _MANY_ROWS = 20_000
 
@@ -138,7 +137,7 @@ def _forest(rows: Rows, count: int, leaf_size: int) -> Ensemble:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     matrix, drawn = rows.matrix.astype(np.float32, order="F"), min(len(rows), MOST_DRAWN)
-    most_leaves = max(_MOST_LEAF_CELLS // max(rows.outputs // 4, 1), _FEWEST_LEAVES)
+    most_leaves = max(_MOST_LEAVES // max(rows.outputs // 4, 1), _FEWEST_LEAVES)
     shares = None if rows.problem.weights is None else rows.weights / rows.weights.sum()
 
     def grow(at: int) -> _Nodes:

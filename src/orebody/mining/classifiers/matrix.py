@@ -79,7 +79,7 @@ def matrix_of(codings: Sequence[Scaled | Listed], columns: Sequence[Array], rows
 
 def width_of(problem: Problem) -> int:
     """About how many columns the matrix will have."""
-    rates = min(max(len(problem.goal.classes) - 1, 1), _MOST_RATES)
+    rates = _rate_count(problem)
     counts = (len(each.members) for each in problem.features)
     return sum(1 if count < 3 else count if count <= MOST_DUMMIES else rates for count in counts)
 
@@ -143,6 +143,10 @@ def _dummies(sizes: Array, scale: Footing) -> Listed:
     return Listed(table=table, members=tuple(named.tolist()))
 
 
+def _rate_count(problem: Problem) -> int:
+    return min(max(len(problem.goal.classes) - 1, 1), _MOST_RATES)
+
+
 def _rates(problem: Problem, column: Array, codes: int, scale: Footing) -> tuple[Listed, Array]:
     """Each member as its rows' mean outcome. A training row gets that of the other folds, or a
     member with one row would give its own outcome away."""
@@ -151,7 +155,7 @@ def _rates(problem: Problem, column: Array, codes: int, scale: Footing) -> tuple
         targets = problem.targets
     else:
         commonest = np.argsort(-problem.class_sizes, kind="stable")
-        told = commonest[: min(max(len(commonest) - 1, 1), _MOST_RATES)]
+        told = commonest[: _rate_count(problem)]
         targets = np.asarray(problem.outcomes[:, None] == told, float)
     gaps = (targets - weights @ targets / weights.sum()) * weights[:, None]
 

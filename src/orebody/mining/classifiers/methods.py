@@ -50,8 +50,8 @@ class Size(NamedTuple):
 class Method(NamedTuple):
     title: str
     fit: Callable[[Problem, Settings], Fitted]
-    # Of one core, to learn, and to answer a quarter as many rows. Fitted to timings of each
-    # method on tables of 200 to 200,000 rows; the clock itself would make results unrepeatable.
+    # Of one core, to learn, and to answer a quarter as many rows. Checked against timings on
+    # tables of 300 to 200,000 rows; the clock itself would make results unrepeatable.
     seconds: Callable[[Size, Settings], float]
     takes: Literal["classes", "amounts", "either"] = "either"
     options: tuple[str, ...] = ()

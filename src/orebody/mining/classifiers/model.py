@@ -82,7 +82,7 @@ class OnMatrix(Fitted):
             center, spread = center_and_spread(problem.outcomes, "standard", problem.weights)
             problem = replace(problem, outcomes=(problem.outcomes - center) / spread)
         codings, matrix = coded(problem, scale)
-        rows = Rows(replace(problem, features=[], columns=[]), matrix)
+        rows = Rows(problem.only([]), matrix)
         with one_blas_thread():
             is_settled = len(problem.goal.classes) == 1
             core, tuning = (Constant(), None) if is_settled else learn(rows, settings)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import FiniteFloat
 
-from orebody.core.words import NUMBER, PERCENT, counted, printable
+from orebody.core.words import NUMBER, PERCENT, counted, one_line
 from orebody.mining.classifiers.tuning import Tuning
 from orebody.models.fitted import Answers, Fitted
 from orebody.models.goal import Array, Goal
@@ -132,7 +132,7 @@ class RuleList(Fitted):
             for at, (condition, then) in enumerate(rules)
         ]
         lines.append(f"{last.upper()} {self.goal.name} = {otherwise}")
-        return "\n".join(" ".join(printable(line).split()) for line in lines)
+        return "\n".join(one_line(line) for line in lines)
 
     def as_sql(self, reader: "Reader") -> "Node":
         from orebody.table import sql

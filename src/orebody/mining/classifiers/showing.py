@@ -48,7 +48,6 @@ _WORKING = {
 
 @dataclass
 class Showing:
-    findings: list[str] = field(default_factory=list)
     tables: dict[str, Callable[[], pl.DataFrame]] = field(default_factory=dict)
     charts: dict[str, Callable[[], "Chart"]] = field(default_factory=dict)
     view: list[Callable[[], Block]] = field(default_factory=list)

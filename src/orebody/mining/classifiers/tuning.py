@@ -80,7 +80,7 @@ class Rows:
 
 def tuning_parts(problem: Problem, most: int, is_single: bool = False) -> Iterator[Split]:
     """Every class is among the rows to learn from."""
-    bare = replace(problem, features=[], columns=[], places=None)
+    bare = replace(problem.only([]), places=None)
     some = bare.sampled(most)
     places = np.arange(len(some.outcomes)) if some.places is None else some.places
     if is_single or problem.tuning_share or len(places) > _MOST_FOLDED:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from orebody.mining.regression.factor import columns_by_name, triangle_of
+from orebody.mining.regression.factor import triangle_of
 from orebody.mining.regression.formula import HIGHEST_POWER
 from orebody.mining.regression.losses import Logits, Loss, Squares, gains, newton
 from orebody.mining.regression.model import Equation
@@ -15,8 +15,7 @@ from orebody.mining.regression.selection import Standard
 from orebody.mining.regression.terms import Design, Term, Variable
 from orebody.models.goal import Array
 from orebody.models.problem import Problem
-
-FALSE_ALARM = 0.05
+from orebody.models.scores import FALSE_ALARM
 
 _MOST_LISTED = 20
 _MOST_ROWS, _MOST_BENT = 50_000, 100  # that are tried for a bend: rows, and variables
@@ -124,7 +123,7 @@ class Diagnostics:
         return next(clear, None)
 
     def _with_bends(self, problem: Problem) -> Design:
-        design, columns = self.equation.design, columns_by_name(problem)
+        design, columns = self.equation.design, problem.columns_by_name
         variables, terms = [*design.variables], list[Term]()
         logged = {each.name for each in variables if each.kind == "log"}
         numbers = {each.name for each in problem.features if each.type == "number"}

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from orebody.core.words import PERCENT, figure, listing
-from orebody.mining.regression.diagnostics import FALSE_ALARM
 from orebody.mining.regression.inference import Inference
 from orebody.mining.regression.model import Equation
 from orebody.mining.regression.terms import Variable
 from orebody.models.reasons import value_text
+from orebody.models.scores import FALSE_ALARM
 from orebody.prepare.encoding import Feature
 
 

@@ -5,17 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from orebody.core.errors import LimitError
-from orebody.mining.regression.terms import Columns, Design
+from orebody.mining.regression.terms import Design
 from orebody.models.goal import Array
 from orebody.models.problem import Problem
 
 _FEW_ROWS = 5000
 _WORST_CONDITION = 1e6  # of the products; ten digits are then left
 _REDUNDANT = 1e-7  # of a term's length: the part that the terms before it do not give
-
-
-def columns_by_name(problem: Problem) -> Columns:
-    return {f.name: column for f, column in zip(problem.features, problem.columns, strict=True)}
 
 
 def triangle_of(design: Design, problem: Problem, amounts: Array | None = None) -> Array:
@@ -39,7 +35,7 @@ def triangle_of(design: Design, problem: Problem, amounts: Array | None = None) 
     def reflected(block: Array, rows: slice) -> Array:
         return np.asarray(np.linalg.qr(weighted(block, rows).T, "r"))
 
-    columns, found = columns_by_name(problem), None
+    columns, found = problem.columns_by_name, None
     if count > _FEW_ROWS:
         found = _from_products(sum(design.over_blocks(columns, count, products, spare=spare)))
     if found is None:

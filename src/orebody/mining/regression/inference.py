@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from orebody.mining.regression.factor import columns_by_name, spreads_of, triangle_of
+from orebody.mining.regression.factor import spreads_of, triangle_of
 from orebody.mining.regression.losses import solved
 from orebody.mining.regression.method import Solution
 from orebody.mining.regression.terms import group_label
@@ -50,7 +50,7 @@ class Inference:
         is_curved = max(map(len, design.terms)) > 1 and self.solution.penalty is None
         if self.amounts is None or not is_curved or count * len(design) > _MOST_POLISHED:
             return found
-        columns = columns_by_name(problem)
+        columns = problem.columns_by_name
         values = [
             np.array([Fraction(float(value)) for value in each.values(columns[each.name])])
             for each in design.variables

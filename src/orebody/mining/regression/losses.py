@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orebody.mining.regression.factor import columns_by_name
 from orebody.mining.regression.terms import Design
 from orebody.models.goal import Array
 from orebody.models.problem import Problem
@@ -94,7 +93,7 @@ class Logits:
                 curve[a, :, b] = curve[b, :, a] = (block * bend) @ block.T
             return Local(losses.sum(), slope, curve.reshape(len(slope), len(slope)))
 
-        parts = self.design.over_blocks(columns_by_name(problem), len(problem.outcomes), work)
+        parts = self.design.over_blocks(problem.columns_by_name, len(problem.outcomes), work)
         return Local(*(sum(each) for each in zip(*parts, strict=True)))  # type: ignore[arg-type]
 
     def deviance(self, value: float) -> float:

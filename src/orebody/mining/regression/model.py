@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from orebody.core.words import PERCENT, counted, figure, printable
+from orebody.core.words import PERCENT, counted, figure, one_line
 from orebody.mining.regression.terms import Columns, Design, Variable
 from orebody.models import reasons
 from orebody.models.estimates import FARTHEST, softmax
@@ -157,10 +157,7 @@ class Equation(Fitted):
             ]
 
     def as_rules(self) -> str:
-        tidy = (
-            [" ".join(printable(part).split()) for part in each]
-            for each in self.written(self.estimates)
-        )
+        tidy = ([one_line(part) for part in each] for each in self.written(self.estimates))
         return "\n\n".join("\n    ".join(parts) for parts in tidy)
 
     def as_sql(self, reader: "Reader") -> "Node":

@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from orebody.core.words import NUMBER, PERCENT, counted, figure, listing, p_text
-from orebody.mining.regression.diagnostics import FALSE_ALARM, Diagnostics
+from orebody.mining.regression.diagnostics import Diagnostics
 from orebody.mining.regression.effects import Effects
 from orebody.mining.regression.inference import Inference
 from orebody.mining.regression.method import Regression, Solution
 from orebody.mining.regression.terms import group_label
 from orebody.models.problem import Problem
+from orebody.models.scores import FALSE_ALARM
 
 _LONGEST_SAID, MOST_TOLD = 6, 4  # terms of an equation in a finding; effects told
 _COLLINEAR, _SWAYING, _UNEVEN = 10, 1, 0.1  # variance inflation; Cook's distance; correlation

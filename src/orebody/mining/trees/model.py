@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from orebody.core.kernels import Array
-from orebody.core.words import NUMBER, PERCENT, counted, printable
+from orebody.core.words import NUMBER, PERCENT, counted, one_line
 from orebody.mining.trees.conditions import Rule, Wording, spoken
 from orebody.mining.trees.routing import route
 from orebody.mining.trees.structure import SPREAD, STAY, Tree
@@ -137,7 +137,7 @@ class FittedTree(Fitted):
         return f"tree of {counted(len(self.tree.leaves), 'leaf', 'leaves')}"
 
     def as_rules(self) -> str:
-        return "\n".join(" ".join(printable(line).split()) for line in self._rule_lines())
+        return "\n".join(one_line(line) for line in self._rule_lines())
 
     def _rule_lines(self) -> Iterator[str]:
         for leaf in self.leaves:
