@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from orebody.cube.pivot import pivot as pivot
     from orebody.mining.classifiers.compare import compare as compare
     from orebody.mining.classifiers.train import train as train
+    from orebody.mining.clusters.cluster import cluster as cluster
     from orebody.mining.patterns.itemsets import itemsets as itemsets
     from orebody.mining.patterns.recommend import recommend as recommend
     from orebody.mining.patterns.rules import rules as rules

@@ -17,6 +17,8 @@ _RELATE = "What goes with what?"
 _SUM = "How is the business doing?"
 _PREDICT = "Who will leave, buy or default?"
 _TOGETHER = "What sells together?"
+_ALIKE = "Who is alike, and who stands out?"
+_AHEAD = "What happens over time?"
 
 ANALYSES = {
     "profile": Entry("orebody.prepare.profile", "What is in this table?", _KNOW),
@@ -40,6 +42,7 @@ ANALYSES = {
         "orebody.mining.classifiers.compare", "Which method predicts it best?", _PREDICT
     ),
     "evaluate": Entry("orebody.models.evaluate", "How good are these predictions?", _PREDICT),
+    "cluster": Entry("orebody.mining.clusters.cluster", "What segments are there?", _ALIKE),
     "itemsets": Entry(
         "orebody.mining.patterns.itemsets", "What is often bought together?", _TOGETHER
     ),

@@ -33,13 +33,14 @@ def heat_map(
     title: str,
     subtitle: str,
     texts: NDArray[Any] | None = None,
+    cell: tuple[int, int] | None = None,
 ) -> Chart:
     """Numbers from -1 to 1 in a grid, or `texts` shaded by them. A NaN leaves its cell empty."""
     rows, columns = np.nonzero(~np.isnan(values))
     cells = pl.DataFrame({"row": rows, "column": columns, "value": values[rows, columns]})
     if texts is not None:
         cells = cells.with_columns(text=texts[rows, columns])
-    step, height = (
+    step, height = cell or (
         (110, 56)
         if texts is not None and len(across) <= 5
         else (52 if len(across) <= 10 else 34, 28)

@@ -69,7 +69,8 @@ class _FolderCache(FunctionCache):  # type: ignore[misc]
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = (path.read_bytes() for path in [Path(__file__), *sorted(folder.glob("*.py"))])
+    shared = [Path(__file__), Path(__file__).with_name("lanes.py")]
+    sources = (path.read_bytes() for path in [*shared, *sorted(folder.glob("*.py"))])
     return hashlib.sha256(b"".join(text for text in sources if b"core.kernels" in text)).hexdigest()
 
 

@@ -83,7 +83,13 @@ def evaluate(
     known = [goal.source, *(spread.feature for spread in opened.training.spreads)]
     table = load(data, opened.reading(data, common, known))
     table.require_rows(1, "Evaluating")
-    if actual is None and not (find(goal.name, table.names) and table.use(goal.name).count()):
+    if not opened.fitted.has_target:
+        if actual or benefit is not None:
+            raise InputError(
+                "Segments have no right answer, so --actual and --benefit do not apply."
+            )
+        result = _without_outcomes(opened, table, Shift(opened, table), None)
+    elif actual is None and not (find(goal.name, table.names) and table.use(goal.name).count()):
         result = _without_outcomes(opened, table, Shift(opened, table), benefit)
     else:
         judged = _of_model(opened, table, goal, weight)
@@ -133,8 +139,11 @@ def _without_outcomes(model: Model, table: Table, shift: Shift, benefit: float |
         f"How {table.name} differs from the model's training rows",
         findings=[
             *shift.findings(),
-            f"{lacking}, so the predictions cannot be scored. If it goes by another name, pass "
-            "--actual.",
+            *[
+                f"{lacking}, so the predictions cannot be scored. If it goes by another name, pass "
+                "--actual."
+            ]
+            * model.fitted.has_target,
         ],
         notes=table.notes,
         metrics={

@@ -22,6 +22,7 @@ FAMILIES = {
     "bayes": ("orebody.mining.classifiers.bayes", "NaiveBayes"),
     "rule list": ("orebody.mining.classifiers.rule_list", "RuleList"),
     "matrix": ("orebody.mining.classifiers.model", "OnMatrix"),
+    "segments": ("orebody.mining.clusters.model", "Segments"),
 }
 
 
@@ -44,6 +45,7 @@ class Fitted(ABC):
     """Each method takes encoded columns, one for each of `features`."""
 
     family: ClassVar[str]
+    has_target: ClassVar[bool] = True  # or its classes are its own making, with no chances
 
     goal: Goal
     features: Sequence[Feature]  # only those that it reads
@@ -54,6 +56,10 @@ class Fitted(ABC):
     def extras(self, columns: Sequence[Array], rows: int) -> dict[str, Array]:
         """Further columns that go with its predictions."""
         return {}
+
+    def named(self, outcomes: Array) -> pl.Series:
+        """The name of each outcome, for a model without a target."""
+        return pl.Series(self.goal.names).gather(outcomes)
 
     @abstractmethod
     def reasons(self, columns: Sequence[Array], rows: int) -> pl.Series:

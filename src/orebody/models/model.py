@@ -93,6 +93,10 @@ class Model:
 
     def _columns(self, answers: Answers) -> pl.DataFrame:
         values = [self.goal.values(answers.outcomes)]
+        if not self.fitted.has_target:
+            return pl.DataFrame(
+                {"prediction": values[0], "segment": self.fitted.named(answers.outcomes)}
+            )
         if answers.probabilities is not None:
             values += map(pl.Series, answers.probabilities.T)
         names = distinct_names(["prediction", *(f"probability_{name}" for name in self.goal.names)])
@@ -107,7 +111,8 @@ class Model:
         return destination
 
     def __repr__(self) -> str:
-        return f"<{self.fitted.describe()} that predicts {self.goal.name}>"
+        purpose = f" that predicts {self.goal.name}" if self.fitted.has_target else ""
+        return f"<{self.fitted.describe()}{purpose}>"
 
 
 def beside(table: Table, added: pl.DataFrame) -> pl.DataFrame:

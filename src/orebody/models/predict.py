@@ -11,6 +11,7 @@ from orebody.analysis.inputs import Data, load_in_parts
 from orebody.analysis.options import Common, option
 from orebody.analysis.registry import checked
 from orebody.analysis.result import Block, Result
+from orebody.core.errors import InputError
 from orebody.core.progress import step
 from orebody.core.words import NUMBER, PERCENT, counted, listing, quoted
 from orebody.models.goal import Array
@@ -42,6 +43,8 @@ def predict(
 ) -> Result:
     """Scores raw rows, whatever the order of their columns."""
     opened = load_model(model)
+    if top and not opened.fitted.has_target:
+        raise InputError("--top ranks rows by a chance or an amount, and segments have neither.")
     reading = opened.reading(data, common)
     parts = load_in_parts(data, reading)
     if again := opened.with_doubts_as_text(data, reading, parts.outline):
@@ -64,7 +67,7 @@ def predict(
             best = [both[_highest(opened, both[:, -added.width :], top)]]
 
     goal = opened.goal
-    chances = added.columns[1 : 1 + len(goal.classes)]
+    chances = added.columns[1 : 1 + len(goal.classes) * opened.fitted.has_target]
 
     def batches() -> Iterator[pl.DataFrame]:
         return iter(best) if top else map(beside, parts, scored)
@@ -125,7 +128,8 @@ class _Tally:
 
     def add(self, part: Table, columns: list[Array], added: pl.DataFrame) -> None:
         self.rows, self.by = self.rows + added.height, _ranked_by(self.model, added)
-        self.total += float(added[self.by].sum())
+        if self.model.fitted.has_target:
+            self.total += float(added[self.by].sum())
         if "outside_range" in added:
             self.outside += int(added["outside_range"].sum())
         if not self.model.goal.is_amount:
@@ -142,6 +146,19 @@ class _Tally:
         goal = self.model.goal
         if not self.rows:
             return ["There are no rows to score."]
+        if not self.model.fitted.has_target:
+            names = dict(
+                zip(
+                    goal.classes, self.model.fitted.named(np.arange(len(goal.classes))), strict=True
+                )
+            )
+            parts = (
+                f"{count:,} to “{names[each]}”"
+                for each, count in sorted(
+                    self.given.items(), key=lambda pair: (-pair[1], str(pair[0]))
+                )
+            )
+            return [f"Of {counted(self.rows, 'row')}, the model assigns {listing(parts, 4)}."]
         show = goal.shown_as.brief if goal.is_amount else PERCENT
         if goal.is_amount:
             told = (

@@ -39,6 +39,11 @@ def retrain(
 ) -> Result:
     """Fits a model again with its own options, and tests both on rows that neither has seen."""
     old = load_model(model)
+    if not old.fitted.has_target:
+        raise InputError(
+            "Segments have no right answer to compare two models by. Run `orebody cluster` on the "
+            "new rows, or `orebody evaluate --model` to see how they have shifted."
+        )
     result = _refit(old, data, test, common)
     new: Model = result.model
     before, after, flattered, remarks = _on_the_same_rows(old, new, test is not None)

@@ -1,7 +1,7 @@
 """Reading a model's columns in SQL exactly as `Feature` encodes them, in each dialect."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import reduce
@@ -137,6 +137,14 @@ class Reader:
         return exp.Subquery(
             this=sql.select(source, self._highest(goal, merits, range(len(merits))))
         )
+
+    def best_of(
+        self, goal: Goal, values: Sequence[Node], scores: Callable[[list[Node]], list[Node]]
+    ) -> Node:
+        """The class with the highest score, where each score reads all of these values."""
+        named, source = self._named(values, "value", None)
+        named, source = self._named(scores(named), "score", source)
+        return exp.Subquery(this=sql.select(source, self._highest(goal, named, range(len(named)))))
 
     def _named(
         self, values: Sequence[Node], name: str, source: Node | None

@@ -28,6 +28,7 @@ _USUAL = (
     "method",
     "type",
     "target",
+    "k",
     "basket",
     "item",
     "items",

@@ -55,6 +55,7 @@ def describe_model(desk: Analyst, id: str) -> Response:
         "target": model.goal.name,
         "classes": model.goal.names,
         "description": model.fitted.describe(),
+        "has_target": model.fitted.has_target,
     }
     return as_json(
         about | {"features": features, "rows": model.training.rows, "notes": model.notes}

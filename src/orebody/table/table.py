@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
+from numpy.typing import NDArray
 
 from orebody.core.errors import InputError
 from orebody.core.names import resolve, words_of
@@ -94,6 +96,11 @@ class Table:
             found = f"only {self.frame.height}" if self.frame.height else "none"
             rows = "at least one row" if least == 1 else f"at least {least} rows"
             raise InputError(f"{purpose} needs {rows}, and {self.name} has {found}.")
+
+    def row_numbers(self, places: NDArray[Any]) -> NDArray[Any]:
+        """As a user would count the rows at these places, from the first under the header."""
+        own: NDArray[Any] = places if self.places is None else self.places.to_numpy()[places]
+        return own.astype(int) + 1
 
     def with_frame(self, frame: pl.DataFrame, notes: Iterable[str] = ()) -> "Table":
         """Other rows of the same columns, which keep the kinds that the whole table gave them."""

@@ -23,11 +23,11 @@ export default async function page({ params, project }) {
   return h(
     ".stack",
     {},
-    heading(`A model of ${model.target}`, link("How it was made", address("run", { id }), "button"), button("Export", (anchor) => menu(anchor, exports))),
+    heading(model.has_target ? `A model of ${model.target}` : "A model of segments", link("How it was made", address("run", { id }), "button"), button("Export", (anchor) => menu(anchor, exports))),
     h("p.soft", {}, `A ${model.description}, learned from ${model.rows.toLocaleString("en")} rows.`),
     bullets(model.notes, "notes"),
     whatIf(id, model),
-    batch(id, dataPicker(cubes, project.files, run.data), project),
+    batch(id, model, dataPicker(cubes, project.files, run.data), project),
     codeFor({ command: `orebody predict ${file} rows.csv --explain`, python: `import orebody as ob\n\nob.load_model("${file}").predict("rows.csv", explain=True)` }),
   );
 }
@@ -53,6 +53,7 @@ function whatIf(id, model) {
 }
 
 function told(model, row) {
+  if (!model.has_target) return [h("p.answer", {}, `${row.prediction}: ${row.segment}`), h("p.soft", {}, row.reason)];
   const chances = model.classes.map((name) => [name, row[`probability_${name}`]]).sort((a, b) => b[1] - a[1]).slice(0, MOST_CLASSES);
   const line = ([name, chance]) => h("tr", {}, h("th", { scope: "row" }, name), h("td", {}, h("progress", { value: chance })), h("td.number", {}, `${(100 * chance).toFixed(1)}%`));
   const { prediction } = row;
@@ -64,7 +65,7 @@ function told(model, row) {
   ];
 }
 
-function batch(id, picker, project) {
+function batch(id, model, picker, project) {
   const file = h("input", { type: "file" });
   const explain = check("Give the reason for each prediction", false);
   const start = (analysis, options) => async () => {
@@ -78,6 +79,7 @@ function batch(id, picker, project) {
     "Score them",
     start("predict", () => (explain.control.checked ? { explain: true } : {})),
   );
-  scoring.querySelector(".row").append(button("Test it on them", start("evaluate", () => ({}))), button("Retrain on them", start("retrain", () => ({}))));
+  const uses = model.has_target ? { evaluate: "Test it on them", retrain: "Retrain on them" } : { evaluate: "See how they have shifted" };
+  scoring.querySelector(".row").append(...Object.entries(uses).map(([analysis, title]) => button(title, start(analysis, () => ({})))));
   return card(h("h2", {}, "Many rows"), scoring);
 }

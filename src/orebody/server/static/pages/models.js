@@ -5,7 +5,8 @@ import { empty, h, heading, link } from "../dom.js";
 import { address } from "../routes.js";
 import { about } from "./runs.js";
 
-function score({ accuracy, r_squared: explained }) {
+function score({ accuracy, r_squared: explained, k, sse }) {
+  if (sse !== undefined) return `${k} segments`;
   if (typeof accuracy === "number") return `Right ${(100 * accuracy).toFixed(1)}% of the time on unseen rows`;
   return typeof explained === "number" ? `R² ${explained.toFixed(2)} on unseen rows` : "Not tested";
 }

@@ -1,0 +1,1 @@
+"""Finding groups of like rows, and describing them."""

@@ -1,0 +1,1 @@
+"""Finding the rows that do not belong, and saying why."""

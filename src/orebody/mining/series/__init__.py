@@ -1,0 +1,1 @@
+"""Values over time: forecasts, odd stretches and like stretches."""
