@@ -9,6 +9,7 @@ import polars as pl
 from orebody.core.kernels import Array
 from orebody.core.progress import step
 from orebody.mining.clusters.kmeans import Partition, TooFewRowsError
+from orebody.mining.clusters.reality import CLEAR, Valleys, blur, has_groups
 from orebody.mining.clusters.space import Space, sample_rows
 
 MOST_ROWS = 4000
@@ -17,6 +18,8 @@ STABLE = 0.75
 _USUALLY_TRIED, _MOST_TRIED, _TRIED_PAST_BEST = 10, 30, 4
 _MOST_COMPARED = 1200  # rows, for silhouettes
 _RESAMPLES = 6
+_SHARP_ELBOW = 4.0
+_MOST_SLICES = 5  # of a table without groups
 
 # Given the places of some points, a way to put all the points in k segments by those alone.
 Method = Callable[[Array], Callable[[int], Array]]
@@ -83,6 +86,8 @@ def choose(space: Space, points: Array, method: Method, seed: int) -> Choice | N
     errors = [Partition.of(space, points, np.zeros(count), 1).sse]
     widths: list[float] = []
     stabilities: list[float] = []
+    valleys: list[float] = []
+    numbers = blur(points[:, : space.metric.numbers], random) if space.metric.numbers else points[:0]
     most = min(_MOST_TRIED, max(2, count // 3)) if count > 2 else 0
     with step("Choosing the number of segments"):
         for k in range(2, most + 2):
@@ -90,10 +95,12 @@ def choose(space: Space, points: Array, method: Method, seed: int) -> Choice | N
                 labels = whole(k)
             except TooFewRowsError:
                 break
-            errors.append(Partition.of(space, points, labels, k).sse)
+            partition = Partition.of(space, points, labels, k)
+            errors.append(partition.sse)
             past_best = len(widths) - int(np.argmax(widths or [0]))
             if k > most or (k > _USUALLY_TRIED and past_best > _TRIED_PAST_BEST):
                 break
+            valleys.append(Valleys(numbers, partition).shallowest() if numbers.size else 0)
             widths.append(silhouette(labels) or 0)
             stabilities.append(float(np.mean([_held(labels, part, k) for part in parts])))
     if not widths:
@@ -101,8 +108,12 @@ def choose(space: Space, points: Array, method: Method, seed: int) -> Choice | N
     # Falls are taken in proportion, or the first ones, which are always large, would win.
     falls = -np.diff(np.log(np.maximum([*errors, errors[-1]], 1e-9 * errors[0] + 1e-300)))
     elbows = (falls[:-1].clip(0) / np.maximum(falls[1:], 0.005))[: len(widths)]
-    merits = sum(
-        each / max(each.max(), 1e-9) for each in (elbows, np.array(widths), np.array(stabilities))
+    merits = (
+        elbows / max(elbows.max(), _SHARP_ELBOW)
+        + np.divide(widths, max(*widths, 1e-9))
+        + stabilities
+        # Scaling can stretch a group until cutting it scores well, but leaves no valley in it.
+        + np.clip(valleys, 0, CLEAR) / (2 * CLEAR)
     )
     curves = pl.DataFrame(
         {
@@ -113,7 +124,10 @@ def choose(space: Space, points: Array, method: Method, seed: int) -> Choice | N
             "stability": [None, *stabilities],
         }
     )
-    return Choice(2 + int(np.argmax(merits)), curves, count)
+    k = 2 + int(np.argmax(merits))
+    if k > _MOST_SLICES and has_groups(space, points, k, seed) is False:
+        k = 2 + int(np.argmax(merits[: _MOST_SLICES - 1]))
+    return Choice(k, curves, count)
 
 
 def _held(labels: Array, part: Callable[[int], Array], k: int) -> float:

@@ -63,9 +63,9 @@ def _at_every_radius(task: Task, min_points: int | None) -> Found:
 
     space, rows = task.space, task.sample(MOST_SEARCHED)
     points = task.points[rows]
-    usual = int(np.clip(len(rows) // 100, _USUAL_NEIGHBORS, 15)) if len(rows) >= 30 else 2
+    usual = int(np.clip(len(rows) ** 0.5 / 2, _USUAL_NEIGHBORS, 15)) if len(rows) >= 30 else 2
     neighbors = min(min_points or usual, len(rows))
-    smallest = max(neighbors, 2, int(len(rows) * _SMALLEST_SHARE))
+    smallest = max(neighbors, 2, int(len(rows) * _SMALLEST_SHARE), min(2 * usual, len(rows) // 10))
     search = HDBSCAN(smallest, neighbors, metric=_metric(task), copy=True)
     with np.errstate(invalid="ignore", divide="ignore"):  # repeated rows are infinitely dense
         labels = search.fit_predict(space.embedded(points))

@@ -1,6 +1,7 @@
 """Whether a table has real groups. Every method cuts even one cloud of rows into segments."""
 
-from itertools import combinations
+import math
+from itertools import combinations, starmap
 
 import numpy as np
 
@@ -12,7 +13,7 @@ FEWEST_ROWS = 30
 
 _MOST_ROWS, _MOST_SEGMENTS = 3000, 12
 _IMITATIONS, _RESTARTS = 5, 3
-_CLEAR = 3.0  # standard errors
+CLEAR = 3.0  # standard errors
 _TIGHTER = 0.02  # of the sum of squares
 
 
@@ -33,25 +34,25 @@ def has_groups(space: Space, points: Array, k: int, seed: int) -> bool | None:
     try:
         if numbers < points.shape[1] > 1:
             by_chance = np.array([cut(shuffled()).sse for _ in range(_IMITATIONS)])
-            margin = max(2 * _CLEAR * by_chance.std(), _TIGHTER * by_chance.mean())
+            margin = max(2 * CLEAR * by_chance.std(), _TIGHTER * by_chance.mean())
             if cut(points).sse < by_chance.mean() - margin:
                 return True
         if not numbers:
             return False
-        blurred = _blurred(points[:, :numbers], random)
+        blurred = blur(points[:, :numbers], random)
 
         def valley(rows: Array) -> float:
             padded = np.column_stack([rows, np.zeros_like(points[:, numbers:])])
-            return _deepest_valley(rows, cut(padded))
+            return Valleys(rows, cut(padded)).deepest()
 
         # Centers are fitted to these very rows, which makes a slight valley in one cloud too.
         clouds = (_one_cloud(blurred, random) for _ in range(_IMITATIONS))
-        return valley(blurred) > max(_CLEAR, max(map(valley, clouds)) + 1)
+        return valley(blurred) > max(CLEAR, max(map(valley, clouds)) + 1)
     except TooFewRowsError:
         return None
 
 
-def _blurred(numbers: Array, random: np.random.Generator) -> Array:
+def blur(numbers: Array, random: np.random.Generator) -> Array:
     """Spreads each value over its column's usual step: the gap between 1 and 2 is no valley."""
     steps = [np.median(np.diff(np.unique(each))) if np.ptp(each) else 0 for each in numbers.T]
     return np.asarray(numbers + random.uniform(-0.5, 0.5, numbers.shape) * steps)
@@ -64,24 +65,39 @@ def _one_cloud(numbers: Array, random: np.random.Generator) -> Array:
     return np.asarray(random.normal(size=numbers.shape) * spreads)
 
 
-def _deepest_valley(rows: Array, partition: Partition) -> float:
-    """In standard errors, how many fewer rows lie halfway between two centers than at either.
+class Valleys:
+    """In standard errors, how many fewer rows lie halfway between two centers than at either."""
 
-    Rows are counted in a tube around the line between them, where one cloud has one peak.
-    """
-    centers, deepest = partition.centers[:, : rows.shape[1]], 0.0
-    middle = centers.mean(axis=0)
-    rows, centers = rows - middle, centers - middle
-    products, lengths = centers @ rows.T, (rows**2).sum(axis=1)
-    for first, second in combinations(range(len(centers)), 2):
-        line = centers[second] - centers[first]
+    def __init__(self, rows: Array, partition: Partition) -> None:
+        centers = partition.centers[:, : rows.shape[1]]
+        middle, self._labels = centers.mean(axis=0), partition.labels
+        rows, self._centers = rows - middle, centers - middle
+        self._products, self._lengths = self._centers @ rows.T, (rows**2).sum(axis=1)
+
+    def between(self, first: int, second: int) -> float:
+        """Rows are counted along the line between the centers, where one cloud has one peak: all
+        of them, and those in a tube around it, which other groups do not fill."""
+        start, products = self._centers[first], self._products
+        line = self._centers[second] - start
         if not (square := line @ line):
-            continue
-        along = (products[second] - products[first] - centers[first] @ line) / square
-        beside = lengths - 2 * products[first] + centers[first] @ centers[first] - along**2 * square
-        members = (partition.labels == first) | (partition.labels == second)
-        inside = along[beside <= np.quantile(beside[members], 0.9) + 1e-9 * square]
-        start, between, end = np.histogram(inside, 3, (-0.25, 1.25))[0].tolist()
-        lower = min(start, end)
-        deepest = max(deepest, (lower - between) / np.sqrt(max(lower + between, 1)))
-    return deepest
+            return 0.0
+        along = (products[second] - products[first] - start @ line) / square
+        beside = self._lengths - 2 * products[first] + start @ start - along**2 * square
+        members = (self._labels == first) | (self._labels == second)
+        inside = beside <= np.quantile(beside[members], 0.9) + 1e-9 * square
+        return max(_depth(along), _depth(along[inside]))
+
+    def deepest(self) -> float:
+        return max(starmap(self.between, combinations(range(len(self._centers)), 2)))
+
+    def shallowest(self) -> float:
+        """Of those between each center and the next nearest."""
+        gaps = ((self._centers[:, None] - self._centers) ** 2).sum(axis=2)
+        np.fill_diagonal(gaps, np.inf)
+        return min(starmap(self.between, enumerate(gaps.argmin(axis=1).tolist())))
+
+
+def _depth(along: Array) -> float:
+    start, between, end = (int(np.count_nonzero(abs(along - at) < 0.25)) for at in (0, 0.5, 1))
+    lower = min(start, end)
+    return (lower - between) / math.sqrt(max(lower + between, 1))
