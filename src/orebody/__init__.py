@@ -23,12 +23,15 @@ if TYPE_CHECKING:
     from orebody.mining.classifiers.compare import compare as compare
     from orebody.mining.classifiers.train import train as train
     from orebody.mining.clusters.cluster import cluster as cluster
+    from orebody.mining.outliers.outliers import outliers as outliers
     from orebody.mining.patterns.itemsets import itemsets as itemsets
     from orebody.mining.patterns.recommend import recommend as recommend
     from orebody.mining.patterns.rules import rules as rules
     from orebody.mining.patterns.sequences import sequences as sequences
     from orebody.mining.ranking.rank import rank as rank
     from orebody.mining.regression.regress import regress as regress
+    from orebody.mining.series.forecast import forecast as forecast
+    from orebody.mining.series.similar import similar as similar
     from orebody.mining.trees.tree import tree as tree
     from orebody.models.evaluate import evaluate as evaluate
     from orebody.models.export import export as export

@@ -43,6 +43,9 @@ ANALYSES = {
     ),
     "evaluate": Entry("orebody.models.evaluate", "How good are these predictions?", _PREDICT),
     "cluster": Entry("orebody.mining.clusters.cluster", "What segments are there?", _ALIKE),
+    "outliers": Entry("orebody.mining.outliers.outliers", "What does not belong?", _ALIKE),
+    "forecast": Entry("orebody.mining.series.forecast", "What comes next?", _AHEAD),
+    "similar": Entry("orebody.mining.series.similar", "When did it move like this?", _AHEAD),
     "itemsets": Entry(
         "orebody.mining.patterns.itemsets", "What is often bought together?", _TOGETHER
     ),

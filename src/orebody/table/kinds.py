@@ -21,6 +21,17 @@ POSTAL_WORDS = frozenset({"zip", "zipcode", "postal", "postcode", "plz"})
 _KEY_WORDS = frozenset({"id", "key", "sku", "uuid", "guid", "isbn", "ean", "upc", "iban", "ssn"})
 _CODE_WORDS = frozenset({"code", "no", "nr", "number", "#", "phone", "telephone", "fax", "ref"})
 _COUNTING_WORDS = frozenset({"year", "month", "week", "day", "time", "period", "age", "x", "t"})
+_AVERAGED_WORDS = frozenset({
+    "price", "rate", "ratio", "percent", "pct", "%", "margin", "share", "per", "average", "avg",
+    "mean", "age", "tenure", "score", "rating", "temp", "temperature", "height", "weight", "size",
+    "index",
+})  # fmt: skip
+
+
+def named_as_average(name: str) -> bool:
+    """Whether the name alone says that the values do not add up, as in `Unit price`."""
+    words = set(words_of(name))
+    return "total" not in words and bool(words & _AVERAGED_WORDS)
 
 
 def named_as_code(name: str) -> bool:

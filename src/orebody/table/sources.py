@@ -59,6 +59,11 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def names_file(text: str) -> bool:
+    """For an option that takes a file or a value: whether the text ends as a table's name does."""
+    return suffix_of(Path(text)) in _BY_SUFFIX
+
+
 def find_files(location: Location, base: Path = Path()) -> list[Path]:
     """The files that a path, a folder or a glob names, in name order."""
     if is_server(location):

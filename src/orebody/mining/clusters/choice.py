@@ -87,7 +87,9 @@ def choose(space: Space, points: Array, method: Method, seed: int) -> Choice | N
     widths: list[float] = []
     stabilities: list[float] = []
     valleys: list[float] = []
-    numbers = blur(points[:, : space.metric.numbers], random) if space.metric.numbers else points[:0]
+    numbers = (
+        blur(points[:, : space.metric.numbers], random) if space.metric.numbers else points[:0]
+    )
     most = min(_MOST_TRIED, max(2, count // 3)) if count > 2 else 0
     with step("Choosing the number of segments"):
         for k in range(2, most + 2):

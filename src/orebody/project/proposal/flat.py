@@ -9,7 +9,7 @@ from sqlglot import exp
 from orebody.core.names import unused, words_of
 from orebody.core.words import Style
 from orebody.project.proposal.hierarchies import Dependencies, Hierarchy, find_hierarchies
-from orebody.table.kinds import GROUPING_KINDS
+from orebody.table.kinds import GROUPING_KINDS, named_as_average
 from orebody.table.table import Table
 from orebody.warehouse.definition import Cube, Dimension, Measure
 
@@ -33,34 +33,6 @@ _MONEY_WORDS = (
     "salary",
 )
 _QUANTITY_WORDS = {"quantity", "qty", "units"}
-_AVERAGED_WORDS = {
-    *(
-        "price",
-        "rate",
-        "ratio",
-        "percent",
-        "pct",
-        "%",
-        "margin",
-        "share",
-        "per",
-        "average",
-        "avg",
-        "mean",
-    ),
-    *(
-        "age",
-        "tenure",
-        "score",
-        "rating",
-        "temp",
-        "temperature",
-        "height",
-        "weight",
-        "size",
-        "index",
-    ),
-}
 _UNMEASURED_WORDS = {
     "year",
     "month",
@@ -263,9 +235,11 @@ def _is_share(values: pl.Series) -> bool:
 
 def _is_averaged(table: Table, name: str) -> bool:
     words, values = set(words_of(name)), table.frame[name]
-    if "total" in words or (words & {"count", *_QUANTITY_WORDS} and not words & _AVERAGED_WORDS):
+    if named_as_average(name):
+        return True
+    if words & {"total", "count", *_QUANTITY_WORDS}:
         return False
-    if words & _AVERAGED_WORDS or table.about(name).unit == "%":
+    if table.about(name).unit == "%":
         return True
     is_rate = not values.dtype.is_integer() and _is_share(values)
     is_grade = values.dtype.is_integer() and len(values) >= 50 and values.is_between(0, 10).all()

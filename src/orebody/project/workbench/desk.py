@@ -23,6 +23,7 @@ from orebody.project.dashboards.shelf import Shelf
 from orebody.project.layout import UPLOADS, WAREHOUSE
 from orebody.project.workbench.bench import Bench
 from orebody.project.workbench.runs import Run
+from orebody.table.sources import names_file
 from orebody.warehouse.reading import AsOf
 
 WITH_MODEL = ("predict", "retrain")
@@ -137,6 +138,8 @@ class Desk:
         if writing := options.keys() & _WRITING:
             raise InputError(f"{writing.pop()} cannot be set here. Download from the run.")
         files = {each.name for each in described(analysis) if each.placeholder == "FILE"}
+        if isinstance(query := options.get("query"), str) and names_file(query):
+            files.add("query")
         given = {
             name: self.file(value) if name in files and isinstance(value, str) else value
             for name, value in options.items()
