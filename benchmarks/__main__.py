@@ -8,7 +8,7 @@ from benchmarks.race import Race
 NAMES = (
     "trees",
     "tree_methods",
-    "regression",
+    "regression", "clusters", "series",
     "patterns",
     "reading",
     "warehouse",

@@ -57,6 +57,7 @@ def _over_time(frame: pl.DataFrame, ticks: int = 8, **size: Any) -> alt.Chart:
     if times.dtype == pl.Datetime:
         times = times.dt.replace_time_zone(None)
     formats: Any = {
+        "quarter": "%b %Y",
         "month": "%b %Y",
         "week": "%d %b",
         "date": "%d %b",
