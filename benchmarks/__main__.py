@@ -8,7 +8,9 @@ from benchmarks.race import Race
 NAMES = (
     "trees",
     "tree_methods",
-    "regression", "clusters", "series",
+    "regression",
+    "clusters",
+    "series",
     "patterns",
     "reading",
     "warehouse",
