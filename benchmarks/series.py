@@ -37,7 +37,7 @@ def repeats(rows, length):
     stumpy.config.STUMPY_EXCL_ZONE_DENOM = length / (length - 1)
     (seconds, found), (peer, expected) = (
         timed(lambda: ob.similar(frame, length=length).metrics["distance"], runs=3),
-        timed(lambda: stumpy.stump(values, length)[:, 0].min(), runs=1),
+        timed(lambda: float(stumpy.stump(values, length)[:, 0].min()), runs=1),
     )
     assert np.isclose(found, expected)
     return Race(f"repeated shapes, {rows:,} values, length {length}", seconds, "STUMPY", peer)
