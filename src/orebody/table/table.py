@@ -101,7 +101,7 @@ class Table:
     def row_numbers(self, places: NDArray[Any]) -> NDArray[Any]:
         """As a user would count the rows at these places, from the first under the header."""
         own: NDArray[Any] = places if self.places is None else self.places.to_numpy()[places]
-        return np.asarray(own, int) + 1
+        return np.asarray(own.astype(int) + 1)
 
     def with_frame(self, frame: pl.DataFrame, notes: Iterable[str] = ()) -> "Table":
         """Other rows of the same columns, which keep the kinds that the whole table gave them."""

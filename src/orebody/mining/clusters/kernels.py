@@ -115,10 +115,16 @@ def find_nearest(
 
 @kernel
 def due_rows(tracks: Tracks) -> Array:
-    due, count = np.empty(len(tracks.labels) + 1, np.uint32), np.uint64(0)
-    for row in range(len(tracks.labels)):
-        due[count] = row
-        count += np.uint64(tracks.margins[row] <= tracks.drift[tracks.labels[row]])
+    labels, margins, drift, _ = tracks
+    flags = np.zeros(-(-len(labels) // 8) * 8, np.uint8)
+    for row in range(len(labels)):
+        flags[row] = margins[row] <= drift[labels[row]]
+    due, count = np.empty(len(flags) + 1, np.uint32), np.uint64(0)
+    for word, any_due in enumerate(flags.view(np.uint64)):
+        if any_due:
+            for at in range(8):
+                due[count] = 8 * word + at
+                count += flags[np.uint64(8 * word + at)]
     return due[:count]
 
 

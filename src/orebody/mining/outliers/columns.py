@@ -127,7 +127,7 @@ class Column:
             return "plain"
         misfits: dict[Shape, float] = {"plain": plain}
         if len(rows) >= _FEWEST_FOR_TAILS:
-            misfits["long-tailed"] = 3 * _misfit(np.arcsinh(self.plain.scores[rows]))
+            misfits["long-tailed"] = 1.6 * _misfit(np.arcsinh(self.plain.scores[rows]))
         if (is_positive := self.values[rows] > 0).mean() > 0.98:
             misfits["skewed"] = 1.5 * _misfit(self._logs.scores[rows[is_positive]])
         return min(misfits, key=misfits.__getitem__)

@@ -58,7 +58,7 @@ class Expectation:
 
     def restored(self, modeled: Array) -> Array:
         values: Array = np.exp(modeled.clip(max=200)) if self.is_logged else modeled
-        return values if np.nanmin(self.known) < 0 else np.maximum(values, 0)
+        return values if np.nanmin(self.known) < 0 else np.asarray(values.clip(0))
 
     @property
     def deviations(self) -> Array:
