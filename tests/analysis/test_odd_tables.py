@@ -13,6 +13,8 @@ import pytest
 import orebody as ob
 from orebody.cube.charting.names import ChartType
 from orebody.mining.classifiers.methods import MethodName
+from orebody.mining.clusters import cluster as clusters
+from orebody.mining.outliers import rows as outlier_rows
 
 COLUMNS = {
     "amount": [1.5, -2.25, 1e6, 0.0, 3.0],
@@ -81,6 +83,12 @@ def calls(rng, a, b):
         "regress": {"target": a, "select": rng.choice([None, None, "stepwise", "ridge", "lasso"])},
         "train": {"target": a, "method": rng.choice(get_args(MethodName)), "folds": 2},
         "compare": {"target": b, "method": ["knn", "chaid"], "folds": 3},
+        "cluster": {"method": rng.choice(get_args(clusters.MethodName))},
+        "outliers": rng.choice(
+            [{}, {"by": a}, {"time": a}, {"method": rng.choice(get_args(outlier_rows.MethodName))}]
+        ),
+        "forecast": rng.choice([{}, {"value": a}, {"value": a, "by": b}, {"driver": b}]),
+        "similar": rng.choice([{"value": a}, {"value": a, "by": b}, {"query": [1, 2, 4]}]),
     }
 
 

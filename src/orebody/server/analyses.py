@@ -29,6 +29,8 @@ _USUAL = (
     "type",
     "target",
     "k",
+    "horizon",
+    "query",
     "basket",
     "item",
     "items",
