@@ -217,3 +217,10 @@ def test_numbers_loaded_as_text_are_read_as_a_file_is(engine):
     frame = pl.DataFrame({"x": ["1", "2.5", "NA", " ", "10", "9"], "y": list("aabbbb")})
     model = ob.tree(frame, target="y", kind={"x": "number"}).model
     assert engine(model, frame) == frame["y"].to_list()
+
+
+@pytest.mark.parametrize("options", [{}, {"distance": "manhattan", "scale": "range"}])
+def test_segments_are_assigned_alike(engine, options):
+    rows, new = (table(seed, 2, 0.1).select("x", "n", ODD, "flag", "day") for seed in (1, 2))
+    model = ob.cluster(rows, k=4, features=rows.columns, **options).model
+    assert engine(model, new) == model.predict(new)["prediction"].to_list()

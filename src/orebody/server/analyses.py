@@ -40,6 +40,7 @@ _USUAL = (
     "color",
     "where",
 )
+_OF_SERIES = ("time", "value", "by", "every")
 
 
 class Order(BaseModel):
@@ -66,7 +67,7 @@ def list_analyses(_: Analyst) -> Response:
 def described_analyses() -> list[dict[str, Any]]:
     def about(name: str) -> dict[str, Any]:
         analysis = registry.get(name)
-        usual = {*analysis.example_options, *_USUAL}
+        usual = {*analysis.example_options, *_USUAL, *_OF_SERIES * (analysis.takes == "series")}
         options = [
             asdict(each)
             | {

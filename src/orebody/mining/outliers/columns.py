@@ -157,7 +157,7 @@ class Column:
 
     def against_usual(self, row: int) -> str:
         value, usual = self.values[row], self.plain.middles[self.group_of(row)]
-        is_multiple = usual > 0 and value >= 3 * usual
+        is_multiple = usual > 0 and 3 * usual <= value < 1e12 * usual
         side = "far above" if value > usual else "far below"
         gap = f"{figure(value / usual, 2)} times" if is_multiple else side
         where = self.groups.words if self.groups else ""

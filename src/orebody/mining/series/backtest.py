@@ -100,7 +100,7 @@ class Forecaster:
         for name in names:
             if name == "naive":
                 paths[name] = naive(past, season, horizon)
-            elif size <= 1e-13 * abs(middle):
+            elif size <= 1e-15 * abs(middle):
                 paths[name] = Path(middle + part[count:], np.zeros(horizon), "a constant")
             else:
                 means, spread, about = METHODS[name]((rest - middle) / size, season, horizon)

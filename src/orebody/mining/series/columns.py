@@ -90,9 +90,9 @@ def _from_text(values: pl.Series) -> pl.Series | None:
 
 def _as_digits_of_dates(values: pl.Series) -> pl.Series:
     """202503 and 20250330 are dates, if every value is one."""
-    if values.dtype.is_integer() and values.head(1).is_between(190_001, 21_991_231).any():
+    if values.dtype.is_integer() and 190_001 <= (first := values[0] or 0) <= 21_991_231:
         digits = values.cast(pl.String)
-        days = (digits + "01" if values[0] < 1e6 else digits).str.to_date("%Y%m%d", strict=False)
+        days = (digits + "01" if first < 1e6 else digits).str.to_date("%Y%m%d", strict=False)
         if (
             days.count() == values.count()
             and days.is_between(date(1900, 1, 1), date(2199, 12, 31)).all()
