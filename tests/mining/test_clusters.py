@@ -241,3 +241,9 @@ def test_what_does_not_apply_to_segments_is_refused(tmp_path):
     (tmp_path / "s.model").write_text(json.dumps(stored))
     with pytest.raises(ob.InputError, match="damaged"):
         ob.load_model(tmp_path / "s.model")
+
+
+def test_a_typo_does_not_squeeze_its_columns_scale():
+    corners = np.repeat([[0, 0], [10, 0], [0, 10]], 100, axis=0)
+    x = np.vstack([corners + np.random.default_rng(0).normal(size=(300, 2)), [[999, 5]]])
+    assert sorted(ob.cluster(pl.DataFrame(x)).tables["centers"]["size"]) == [1, 100, 100, 100]

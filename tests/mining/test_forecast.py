@@ -109,7 +109,12 @@ def test_a_drivers_effect_is_found_and_supposed():
     assert given.tables["forecast"]["forecast"].to_numpy() == pytest.approx(
         base - 4 * price[60:], abs=1.5
     )
-    for text, supposed in (("9", 9), ("+10%", 1.1 * price[60:]), ("8,9,12", np.array([8, 9, 12]))):
+    for text, supposed in (
+        ("9", 9),
+        ("-1", price[60:] - 1),
+        ("+10%", 1.1 * price[60:]),
+        ("8,9,12", np.array([8, 9, 12])),
+    ):
         ahead = ob.forecast(monthly(sales, price=price), **options, what_if={"price": text})
         assert ahead.tables["forecast"]["forecast"].to_numpy() == pytest.approx(
             base - 4 * supposed, abs=1.5
@@ -124,6 +129,8 @@ def test_the_parts_add_up_whenever_they_start_or_end():
     parts = result.tables["forecast"]
     sums = parts.group_by("time").agg(pl.sum("forecast")).sort("time")
     assert sums["forecast"].to_list() == pytest.approx(result.tables["total"]["forecast"].to_list())
+    total = result.tables["total"]
+    assert (total["upper"] - total["lower"]).sum() <= (parts["upper"] - parts["lower"]).sum() + 1e-6
     assert parts.filter(shop="closed")["forecast"].to_list() == [0] * 4
     assert parts.filter(shop="a")["forecast"].to_numpy() == pytest.approx(
         seasonal(52, noise=0)[48:], abs=3
@@ -202,3 +209,49 @@ def test_a_season_that_no_calendar_suggests(length):
 def test_a_series_without_noise_continues(values):
     ahead = ob.forecast(monthly(values), horizon=1).tables["forecast"]
     assert ahead["forecast"][0] == pytest.approx(2 * values[-1] - values[-2], rel=0, abs=0.5)
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Asia/Tokyo"])
+def test_months_saved_with_an_offset_stay_themselves(zone, tmp_path):
+    frame = monthly(seasonal(48))
+    frame.with_columns(pl.col("month").cast(pl.Datetime).dt.replace_time_zone(zone)).write_csv(
+        tmp_path / "a.csv"
+    )
+    assert (
+        ob.forecast(tmp_path / "a.csv")
+        .tables["forecast"]
+        .equals(ob.forecast(frame).tables["forecast"])
+    )
+
+
+def test_a_repeated_stamp_is_restated_or_split_as_its_neighbors_suggest():
+    frame = monthly([100.0, 101, 102, 60, 104, 105, 106, 107])
+    line = read_timeline(
+        pl.concat([frame, frame[[3, 6]].with_columns(sales=np.array([43.0, 108]))]), None, None, []
+    )
+    assert line.values[0].tolist() == [100, 101, 102, 103, 104, 105, 107, 107]
+    assert "2019-04 were added up" in line.notes[0]
+
+
+def test_missing_readings_make_a_gap_and_not_a_low_month():
+    days = pl.date_range(date(2024, 1, 1), date(2024, 8, 31), eager=True)
+    frame = pl.DataFrame({"day": days, "sales": 1}).filter(
+        ~days.is_between(date(2024, 3, 5), date(2024, 3, 25))
+    )
+    months = read_timeline(frame, None, None, [], every="month").values[0]
+    assert months == pytest.approx([31, 29, np.nan, 30, 31, 30, 31, 31], nan_ok=True)
+
+
+def test_a_lone_spike_is_not_learned_and_a_payday_is():
+    values = seasonal(48)
+    values[30] *= 3
+    ahead = ob.forecast(monthly(values)).tables["forecast"]["forecast"].to_numpy()
+    assert ahead == pytest.approx(seasonal(60, noise=0)[48:], abs=2.5)
+    days = pl.date_range(date(2023, 1, 1), date(2025, 3, 2), eager=True)
+    truth = 100 + 50 * (days.dt.day() == 1).to_numpy()
+    frame = pl.DataFrame(
+        {"day": days, "x": truth + np.random.default_rng(0).normal(size=len(days))}
+    )
+    assert ob.forecast(frame[:-62], horizon=62).tables["forecast"][
+        "forecast"
+    ].to_numpy() == pytest.approx(truth[-62:], abs=2)

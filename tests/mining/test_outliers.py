@@ -142,3 +142,50 @@ def test_the_strongest_taxi_events_touch_the_labeled_windows(reference):
     ]
     assert sum(touched) >= 4
     assert events["expected"].min() > 0
+
+
+@pytest.mark.parametrize("count", [2, 5, 10, 30, 50])
+def test_wrong_values_are_found_however_many_they_are(count):
+    rng = np.random.default_rng(count)
+    amounts = np.append(rng.normal(1000, 50, count), rng.normal(100, 5, 200 - count))
+    assert sorted(found(pl.DataFrame({"amount": amounts}))["row"]) == list(range(1, count + 1))
+
+
+@pytest.mark.parametrize("small", [0, 0.01, 1])
+def test_an_amount_far_below_all_the_others(small):
+    amounts = np.append(np.random.default_rng(0).lognormal(6, 0.3, 199), small)
+    assert found(pl.DataFrame({"amount": amounts}))["row"].to_list() == [200]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_change_of_slope_is_no_shift(seed):
+    at, noise = np.arange(200), np.random.default_rng(seed).normal(size=200)
+    for trend in (0.5 * np.maximum(at - 100, 0), -np.abs(at - 100)):
+        assert found(daily(200 + trend + noise)).is_empty()
+
+
+def test_a_spike_has_no_echo_and_no_offset_hides_it():
+    at, rng = np.arange(24), np.random.default_rng(0)
+    values = 100 + 10 * np.sin(at * np.pi / 6 + 1) + rng.normal(size=24) + 60 * (at == 16)
+    rows = found(pl.DataFrame({"month": at + 1, "x": values}), time="month", season=12)
+    assert rows["time", "kind"].rows() == [(17, "spike")]
+    frame = daily(1e11 + rng.normal(size=200) + 10 * (np.arange(200) == 50))
+    assert found(frame)["time"].to_list() == [frame["day"][50]]
+
+
+def test_the_local_clock_and_paydays_are_expected(tmp_path):
+    rng = np.random.default_rng(1)
+    hours = pl.datetime_range(
+        date(2024, 10, 1), date(2024, 11, 5), "1h", time_zone="Europe/Berlin", eager=True
+    )
+    frame = pl.DataFrame(
+        {
+            "at": hours,
+            "x": 100 + 50 * (hours.dt.hour() == 9).to_numpy() + rng.normal(size=len(hours)),
+        }
+    )
+    frame.write_csv(tmp_path / "hours.csv")
+    assert found(frame).is_empty()
+    assert found(tmp_path / "hours.csv").is_empty()
+    days = daily(rng.normal(100, 1, 730))
+    assert found(days.with_columns(pl.col("sales") + 50 * (pl.col("day").dt.day() == 1))).is_empty()

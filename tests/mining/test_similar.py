@@ -85,3 +85,16 @@ def test_which_stores_move_alike():
     matches = ob.similar(frame, by="store", query="B").tables["matches"]
     expected = sorted(np.delete(np.corrcoef(walks)[1], 1), reverse=True)
     assert matches["correlation"].to_list() == pytest.approx(expected)
+
+
+def test_flat_series_take_no_part_and_a_query_is_read_in_order_of_time():
+    walk = np.random.default_rng(3).normal(size=50).cumsum()
+    stores = {"a": walk, "b": -walk, "shut": walk * 0, "idle": walk * 0 + 4}
+    frame = pl.concat(
+        pl.DataFrame({"week": range(50), "store": name, "x": each}) for name, each in stores.items()
+    )
+    assert ob.similar(frame, by="store").tables["matches"][
+        "correlation"
+    ].to_list() == pytest.approx([-1])
+    best = ob.similar(frame[:50], query=frame[20:30].reverse()).tables["matches"].row(0)
+    assert best == pytest.approx((20, 29, 0, 1))

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Scale = Literal["standard", "range", "none"]
 
+# Times these, the median and the mean gap of normal values are their standard deviation.
+FROM_MEDIAN_GAP, FROM_MEAN_GAP = 1.482602218505602, (np.pi / 2) ** 0.5
+
 
 def center_and_spread(
     values: NDArray[Any], scale: Scale | Literal["robust"], weights: NDArray[Any] | None = None
@@ -24,3 +27,9 @@ def center_and_spread(
         center = np.average(values, weights=weights)
         spread = np.sqrt(np.average((values - center) ** 2, weights=weights)) * (np.ptp(values) > 0)
     return float(center), float(spread) if spread > 1e-140 else 1.0
+
+
+def robust_spread(gaps: NDArray[Any]) -> float:
+    """A standard deviation that a few wild gaps do not move, unless most are 0."""
+    sizes = np.abs(gaps)
+    return float(np.median(sizes) * FROM_MEDIAN_GAP or sizes.mean() * FROM_MEAN_GAP)

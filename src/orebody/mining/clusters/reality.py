@@ -32,6 +32,8 @@ def has_groups(space: Space, points: Array, k: int, seed: int) -> bool | None:
         return np.column_stack([points[:, :numbers], random.permuted(points[:, numbers:], axis=0)])
 
     try:
+        if points.shape[1] > 1 and len(np.unique(points, axis=0)) <= min(k, 3):
+            return True  # a few rows, over and over
         if numbers < points.shape[1] > 1:
             by_chance = np.array([cut(shuffled()).sse for _ in range(_IMITATIONS)])
             margin = max(2 * CLEAR * by_chance.std(), _TIGHTER * by_chance.mean())

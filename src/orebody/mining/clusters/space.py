@@ -83,6 +83,8 @@ class Space:
     ) -> tuple["Space", list[str]]:
         """With a note on the blanks."""
 
+        wild: set[int] = set()
+
         def footing(at: int) -> tuple[float, float, float, int]:
             values = column = columns.values[at]
             if not max(-column.min(), column.max()) <= LARGEST:
@@ -90,7 +92,11 @@ class Space:
                 if np.abs(values).max() > LARGEST:
                     name = quoted(columns.features[at].name)
                     raise LimitError(f"{name} has values past {LARGEST:g}. Scale it down.")
-            return *center_and_spread(values, scale), values.mean(), len(column) - len(values)
+            origin, spread = center_and_spread(values, scale)
+            if scale == "standard" and (tame := _without_wild(values, origin, spread)) is not None:
+                origin, spread = center_and_spread(tame, scale)
+                wild.add(at)
+            return origin, spread, values.mean(), len(column) - len(values)
 
         numbers = [at for at, each in enumerate(columns.features) if each.type != "category"]
         found = run_each(footing, numbers, len(columns.values[0]) > 20_000)
@@ -100,7 +106,12 @@ class Space:
         metric = Metric(len(numbers), float(apart), distance == "manhattan")
         gappy = [columns.features[at].name for at, n in zip(numbers, blanks, strict=True) if n]
         note = f"{counted(int(blanks.sum()), 'blank')} in {listing(gappy)} took the column's mean."
-        return cls(columns.features, metric, origins, spreads, fills), [note] * bool(gappy)
+        names = listing(columns.features[at].name for at in sorted(wild))
+        tamed = (
+            f"A few extreme values of {names} took no part in the scale, which they would swamp."
+        )
+        notes = [note] * bool(gappy) + [tamed] * bool(wild)
+        return cls(columns.features, metric, origins, spreads, fills), notes
 
     @cached_property
     def order(self) -> list[int]:
@@ -188,6 +199,14 @@ class Space:
                 column = moments.dt.round("1s")
             columns[feature.name] = column
         return [columns[each.name].alias(each.name) for each in self.features]
+
+
+def _without_wild(values: Array, mean: float, spread: float) -> Array | None:
+    """The values less a stray few, if those make up nearly all of the variance."""
+    if max(values.max() - mean, mean - values.min()) < 6 * spread:
+        return None
+    tame = values[np.abs(values - mean) < 6 * spread]
+    return tame if 0 < 4 * tame.std() < spread else None
 
 
 def sample_rows(count: int, most: int, seed: int) -> Array:

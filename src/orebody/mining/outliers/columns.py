@@ -11,13 +11,15 @@ import polars as pl
 from orebody.core.kernels import Array
 from orebody.core.words import NUMBER, Format, figure
 from orebody.mining.clusters.space import sample_rows
-from orebody.mining.outliers.limits import FROM_MEAN_GAP, FROM_MEDIAN_GAP, TEXTBOOK
+from orebody.mining.outliers.limits import TEXTBOOK, cut_off
+from orebody.prepare.scaling import FROM_MEAN_GAP, FROM_MEDIAN_GAP
 
 Shape = Literal["plain", "skewed", "long-tailed"]
 
 FEWEST_IN_GROUP = 4
 
 _FEWEST_TO_SHAPE, _FEWEST_FOR_TAILS, _MOST_TO_SHAPE = 30, 200, 20_000
+_VOID = 3.0  # times as far out as the next value
 _SHARES = np.linspace(0.04, 0.96, 24)
 
 
@@ -116,9 +118,26 @@ class Column:
             return standing(np.where(self.values > 0, np.log(self.values), np.nan), self.groups)
 
     @cached_property
+    def _is_cut_off(self) -> Array:
+        return cut_off(np.abs(self.plain.scores), _VOID)
+
+    def _too_small(self) -> Array:
+        """Scores for amounts that are far below all the others, which only logarithms show."""
+        if not 0 <= np.nanmin(self.values) < np.nanmedian(self.values) / 20:
+            return np.zeros(len(self.values))
+        finest = np.diff(np.unique(np.append(0, self.values[~np.isnan(self.values)][:5000]))).min(
+            initial=1
+        )
+        own, codes = self._logs, 0 if self.groups is None else self.groups.codes
+        scores = (own.middles[codes] - np.log(self.values.clip(finest / 2))) / own.spreads[codes]
+        is_apart = cut_off(scores, _VOID)
+        return np.where(is_apart & (is_apart.sum() <= max(2, len(scores) / 100)), scores, 0)
+
+    @cached_property
     def shape(self) -> Shape:
         """Sales and incomes are skewed by nature, and a large one is not wrong for that."""
-        rows = np.flatnonzero(~np.isnan(self.values) & (self.sizes >= FEWEST_IN_GROUP))
+        is_judged = ~np.isnan(self.values) & (self.sizes >= FEWEST_IN_GROUP)
+        rows = np.flatnonzero(is_judged & ~self._is_cut_off)
         rows = rows[sample_rows(len(rows), _MOST_TO_SHAPE, 0)]
         if len(rows) < _FEWEST_TO_SHAPE or len(np.unique(self.values[rows])) < 8:
             return "plain"
@@ -135,7 +154,7 @@ class Column:
     @cached_property
     def _tails(self) -> Standing:
         scores, middles, spreads = standing(np.arcsinh(self.plain.scores), None)
-        stretch = max(np.nanquantile(np.abs(scores), 0.98) / 2.326, 1)
+        stretch = max(np.nanquantile(np.abs(scores[~self._is_cut_off]), 0.98) / 2.326, 1)
         return Standing(scores / stretch, middles, spreads * stretch)
 
     @cached_property
@@ -183,7 +202,8 @@ class Column:
             ]
 
         plain = np.abs(self.plain.scores)
-        scores = np.where(plain > widened(limit), np.minimum(plain, np.abs(self.scores)), 0)
+        scores = np.where(self._is_cut_off, plain, np.minimum(plain, np.abs(self.scores)))
+        scores = np.maximum(np.where(plain > widened(limit), scores, 0), self._too_small())
         return self._flags(
             scores, widened(limit if is_stated else TEXTBOOK), "z", self.against_usual
         )

@@ -12,9 +12,9 @@ from orebody.core.errors import LimitError
 from orebody.core.kernels import Array
 from orebody.core.progress import step
 from orebody.core.words import NUMBER, PERCENT, Format, counted, figure, listing
-from orebody.mining.outliers.limits import FROM_MEAN_GAP, robust_spread, usual_limit
-from orebody.mining.series.seasons import by_phase, filled, moving_average, season_of, suits_logs
-from orebody.mining.series.shifts import Shift, level_shifts
+from orebody.mining.outliers.limits import usual_limit
+from orebody.mining.series.expectation import Expectation, expectation, rhythm_of
+from orebody.mining.series.seasons import filled
 from orebody.mining.series.timeline import Timeline
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 FEWEST_STEPS, MOST_SERIES = 8, 5000
 
 _MOST_TOLD, _MOST_MARKED = 5, 10
-_STEADYING = 30  # cycles' worth of the overall spread that go into each phase's own
 _METHOD = (
     "The expected value is a running median, which follows the trend and any level shifts, plus "
     "the typical value of each phase of the season. A deviation is the gap from it, in robust "
@@ -44,155 +43,29 @@ class Event(NamedTuple):
     expected: float
 
 
-@dataclass(frozen=True, eq=False)
-class Expectation:
-    """Of one series, from its first value to its last."""
-
-    first: int
-    known: Array
-    is_logged: bool
-    expected: Array  # as modeled
-    spreads: Array
-    shifts: list[Shift]
-    season: int
-
-    def restored(self, modeled: Array) -> Array:
-        values: Array = np.exp(modeled.clip(max=200)) if self.is_logged else modeled
-        return values if np.nanmin(self.known) < 0 else np.asarray(values.clip(0))
-
-    @property
-    def deviations(self) -> Array:
-        """0 at a gap."""
-        modeled = np.log(self.known) if self.is_logged else self.known
-        return np.nan_to_num((modeled - self.expected) / self.spreads)
-
-    def events(self, series: int, limit: float) -> Iterator[Event]:
-        deviations, restored = self.deviations, self.restored(self.expected)
-        places = np.flatnonzero(np.abs(deviations) > limit)
-        signs, apart = np.sign(deviations[places]), max(self.season // 28, 1)
-        breaks = np.flatnonzero((np.diff(places) > apart) | ((np.diff(signs) != 0) & (apart == 1)))
-        for run in np.split(places, breaks + 1) if len(places) else ():
-            peak = int(run[np.abs(deviations[run]).argmax()])
-            where = (self.first + int(each) for each in (peak, run[0], run[-1]))
-            kind, score = (
-                "spike" if deviations[peak] > 0 else "dip",
-                np.linalg.norm(deviations[run]),
-            )
-            expected = restored[peak]
-            yield Event(series, *where, kind, float(score), self.known[peak], float(expected))  # type: ignore[call-arg, arg-type]
-        for at, size, strength in self.shifts:
-            ahead = self.expected[at : at + self.season].mean()
-            levels = [np.exp(each) if self.is_logged else each for each in (ahead, ahead - size)]
-            yield Event(series, *[self.first + at] * 3, "level shift", strength, *levels)  # type: ignore[call-arg, arg-type]
-
-
-def _running_median(values: Array, window: int) -> Array:
-    """Taken about a line, so that a steady trend does not bend it at the ends."""
-    from scipy.ndimage import median_filter
-
-    count, window = len(values), min(window, len(values) - 1) // 2 * 2 + 1
-    half = window // 2
-    if not half:
-        return values
-    ends = []
-    for own in (values[:window], values[: -window - 1 : -1]):
-        slope = np.median(own[half:] - own[: half + 1]) / half
-        rest = own - slope * np.arange(window)
-        ends.append(np.median(rest) + slope * np.arange(-half, 0))
-    padded = np.concatenate([ends[0], values, ends[1][::-1]])
-    middle = median_filter(padded, window, mode="nearest")
-    # On a steep trend the median is the value itself. Smoothed, it leaves noise to be measured.
-    smooth = moving_average(middle, half // 2 * 2 + 1)
-    return np.asarray(smooth + median_filter(padded - smooth, window, mode="mirror"))[
-        half : half + count
-    ]
-
-
-def _typical(rest: Array, season: int) -> Array:
-    """What each phase adds: a mean without its wild values."""
-    if season == 1:
-        return np.zeros(len(rest))
-    cycles = by_phase(rest, season)
-    middle = np.nanmedian(cycles, axis=0)
-    gaps = cycles - middle
-    reach = 4 * np.maximum(
-        robust_spread(gaps[~np.isnan(gaps) & (gaps != 0)]) if np.nanmax(abs(gaps)) else 0, 0
-    )
-    is_tame = np.abs(gaps) <= reach
-    pattern = middle + np.where(is_tame, gaps, 0).sum(axis=0) / np.maximum(is_tame.sum(axis=0), 1)
-    return np.resize(pattern - pattern.mean(), len(rest))
-
-
-def _spreads(gaps: Array, is_known: Array, season: int) -> Array:
-    """Wider in the phases that swing more, such as a shop's busy hours."""
-    cycles = len(gaps) / season
-    sizes = np.abs(gaps[is_known])
-    # Counts that are mostly alike have a median gap near 0, which would flag all the rest.
-    overall = max(robust_spread(sizes), float(np.quantile(sizes, 0.9)) / 1.645 * (len(sizes) >= 50))
-    overall *= np.sqrt(cycles / max(cycles - 1, 1)) if season > 1 else 1
-    overall *= 1 + 8 / len(sizes)
-    if season == 1 or cycles < 8:
-        return np.full(len(gaps), overall)
-    own = np.nanmean(by_phase(np.abs(gaps).clip(max=6 * overall), season), axis=0) * FROM_MEAN_GAP
-    return np.resize(
-        np.maximum((cycles * own + _STEADYING * overall) / (cycles + _STEADYING), 0.9 * own),
-        len(gaps),
-    )
-
-
-def expectation(values: Array, line: Timeline, stated: int | None) -> Expectation:
-    present = np.flatnonzero(~np.isnan(values))
-    known = values[present[0] : present[-1] + 1]
-    plain, is_known = filled(known), ~np.isnan(known)
-    tame = _tamed(plain, _running_median(plain, 7), 8)
-    season = max(season_of(each, line.clock, stated).length for each in (plain, tame))
-    whole = filled(known, season)
-    is_logged = False
-    if whole.min() > 0:  # a season whose lows are near zero cannot just be added to a trend
-        expected = _expected(whole, season, [])[0]
-        is_logged = (season > 1 and expected.min() <= 0) or suits_logs(
-            _tamed(whole, expected, 4).clip(whole.min()), season
+def _events(own: Expectation, series: int, limit: float) -> Iterator[Event]:
+    deviations, expected = own.deviations, own.restored(own.expected)
+    places = np.flatnonzero(np.abs(deviations) > limit)
+    signs, apart = np.sign(deviations[places]), max(own.season // 28, 1)
+    breaks = np.flatnonzero((np.diff(places) > apart) | ((np.diff(signs) != 0) & (apart == 1)))
+    for run in np.split(places, breaks + 1) if len(places) else ():
+        peak = run[np.abs(deviations[run]).argmax()]
+        at, start, end = (own.first + int(each) for each in (peak, run[0], run[-1]))
+        kind, score = (
+            "spike" if deviations[peak] > 0 else "dip",
+            float(np.linalg.norm(deviations[run])),
         )
-    modeled = np.log(whole) if is_logged else whole
-
-    shifts: list[Shift] = []
-    for _ in range(2):
-        expected, pattern = _expected(modeled, season, shifts)
-        adjusted = modeled - pattern
-        shifts = level_shifts(_tamed(adjusted, _short_median(adjusted), 3), season)
-    expected, _ = _expected(modeled, season, shifts)
-    floor = 1e-9 * np.abs(modeled).max() + 1e-300
-    spreads = np.maximum(_spreads(modeled - expected, is_known, season), floor)
-    return Expectation(int(present[0]), known, is_logged, expected, spreads, shifts, season)
+        yield Event(series, at, start, end, kind, score, own.known[peak], expected[peak])
+    for place, size, strength in own.shifts:
+        at, ahead = own.first + place, own.expected[place : place + own.season].mean()
+        new, old = (np.exp(each) if own.is_logged else each for each in (ahead, ahead - size))
+        yield Event(series, at, at, at, "level shift", strength, new, old)
 
 
-def _short_median(values: Array) -> Array:
-    """It keeps a step sharp."""
-    from scipy.ndimage import median_filter
-
-    return np.asarray(median_filter(values, 9, mode="mirror"))
-
-
-def _tamed(values: Array, expected: Array, deviations: float) -> Array:
-    """With the wild values at what was expected."""
-    gaps = values - expected
-    spread = robust_spread(gaps[gaps != 0]) if gaps.any() else 0
-    return np.where(np.abs(gaps) > deviations * spread, expected, values)
-
-
-def _expected(values: Array, season: int, shifts: list[Shift]) -> tuple[Array, Array]:
-    """With the season's part of it."""
-    levels = np.zeros(len(values))
-    for at, size, _ in shifts:
-        levels[at:] += size
-    window = max(2 * season + 1, int(np.clip(len(values) // 4, 9, 31)))
-    rest = values - levels
-    trend = moving_average(rest, season) if season > 1 else _running_median(rest, window)
-    for _ in range(3 if season > 1 else 0):
-        pattern = _typical(rest - trend, season)
-        trend = _running_median(rest - pattern, window)
-    pattern = _typical(rest - trend, season)
-    return levels + trend + pattern, pattern
+def _expectation(values: Array, line: Timeline, stated: int | None) -> Expectation:
+    first, last = np.flatnonzero(~np.isnan(values))[[0, -1]].tolist()
+    known = values[first : last + 1]
+    return expectation(known, first, rhythm_of(filled(known), line, first, stated))
 
 
 def in_series(
@@ -205,12 +78,16 @@ def in_series(
     limit = threshold or usual_limit(int(counts.sum()))
     with step("Allowing for trend and season", len(counts)) as progress:
         for at in np.flatnonzero(counts >= FEWEST_STEPS).tolist():
-            found[at] = expectation(line.values[at], line, season)
+            found[at] = _expectation(line.values[at], line, season)
             progress.advance()
     notes = [*line.notes]
     if short := [line.name_of(at) for at in range(len(counts)) if at not in found]:
         notes.append(f"Left out {listing(short)}: fewer than {FEWEST_STEPS} values.")
-    events = [event for at, own in found.items() for event in own.events(at, limit)]
+    if any(1 < own.season > len(own.known) / 3 for own in found.values()):
+        notes.append(
+            "With under three seasons, an odd value is told only by its neighbors in time."
+        )
+    events = [event for at, own in found.items() for event in _events(own, at, limit)]
     events.sort(key=lambda event: -event.score)
     return _Events(line, found, events, limit).result(notes, top)
 

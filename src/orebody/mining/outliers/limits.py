@@ -1,4 +1,4 @@
-"""How far out a value must be, and the spread to measure that in."""
+"""How far out a value must be."""
 
 from statistics import NormalDist
 
@@ -7,10 +7,9 @@ import numpy as np
 from orebody.core.kernels import Array
 
 TEXTBOOK = 3.5  # Iglewicz and Hoaglin (1993)
-FROM_MEDIAN_GAP = 1 / NormalDist().inv_cdf(0.75)
-FROM_MEAN_GAP = (np.pi / 2) ** 0.5
 
 _FALSE_ALARM = 0.02  # the chance that a table of normal values has any row flagged
+_MOST_CUT_OFF = 0.35  # of the values
 
 
 def usual_limit(values: int) -> float:
@@ -18,7 +17,12 @@ def usual_limit(values: int) -> float:
     return max(TEXTBOOK, -NormalDist().inv_cdf(_FALSE_ALARM / 2 / max(values, 1)))
 
 
-def robust_spread(gaps: Array) -> float:
-    """A standard deviation that a few wild gaps do not move, unless most are 0."""
-    sizes = np.abs(gaps)
-    return float(np.median(sizes) * FROM_MEDIAN_GAP or sizes.mean() * FROM_MEAN_GAP)
+def cut_off(scores: Array, times: float) -> Array:
+    """Which scores lie past a void: each is so many times the highest of all the rest.
+
+    A long tail thins out, where wrong values stand apart, however many they are.
+    """
+    far = np.sort(scores[scores > 2])
+    leaps = np.flatnonzero(far >= times * np.append(2, far[:-1]))
+    leaps = leaps[len(far) - leaps <= _MOST_CUT_OFF * len(scores)]
+    return np.asarray(scores >= (far[leaps[0]] if len(leaps) else np.inf))

@@ -11,9 +11,11 @@ from orebody.core.words import quoted
 from orebody.mining.clusters.space import Columns
 from orebody.mining.outliers.events import FEWEST_STEPS, in_series
 from orebody.mining.outliers.rows import MethodName, Search
+from orebody.mining.series.gridding import OfSeries
 from orebody.mining.series.seasons import SeasonLength
-from orebody.mining.series.timeline import OfSeries, read_timeline
+from orebody.mining.series.timeline import read_timeline
 from orebody.prepare.choosing import Features, Ignore
+from orebody.table.sources import files_of
 from orebody.table.table import Table
 
 _OF_SERIES = ("every", "aggregate", "keep_partial")
@@ -45,25 +47,22 @@ def outliers(
 ) -> Result:
     """Flags the odd rows of a table, or the spikes and level shifts of a series, with reasons."""
     named = [*features, *([value] if value else [])]
-    wanted = [*named, *ignore, *by, time] if time and value else None
-    table = load(data, options, wanted)
-    for name in filter(None, [*named, *ignore, *by, time]):
-        table.resolve(name)
-    of_rows = [
-        name
-        for name, given in (("method", method), ("features", features), ("ignore", ignore))
-        if given
-    ]
-    of_series = [name for name in _OF_SERIES if name in options] + ["season"] * (season is not None)
-    if of_rows and (time or of_series):
-        raise InputError(
-            f"{flag(of_rows[0])} is for rows, and {flag('time' if time else of_series[0])} is for "
-            f"a "
-            "series. Leave one out."
+    of_rows = {"method": method, "features": features, "ignore": ignore}
+    of_series = {"time": time, "season": season, **{name: options.get(name) for name in _OF_SERIES}}
+    asked = [next(filter(each.get, each), None) for each in (of_rows, of_series)]
+    if asked[0] and asked[1]:
+        raise InputError(f"{flag(asked[0])} is for rows, and {flag(asked[1])} is for a series.")
+    if asked[1]:
+        return in_series(read_timeline(data, time, value, by, **options), season, threshold, top)
+    table = load(data, options)
+    if not asked[0] and not by and _is_series(table):
+        is_file = any(file.is_file() for file in files_of(data))
+        line = (
+            read_timeline(data, None, value, by, **options)
+            if is_file
+            else read_timeline(table, None, value, by)
         )
-    if time or of_series or (not of_rows and not by and _is_series(table)):
-        own: OfSeries = {name: options[name] for name in _OF_SERIES if name in options}  # type: ignore[assignment, literal-required]
-        return in_series(read_timeline(table, time, value, by, **own), season, threshold, top)
+        return in_series(line, season, threshold, top)
     table.require_rows(4, "Finding outliers")
     groups = [table.use(name) for name in dict.fromkeys(map(table.resolve, by))]
     if nested := [each.name for each in groups if each.dtype.is_nested()]:

@@ -11,6 +11,7 @@ from orebody.core.kernels import Array
 from orebody.core.progress import stop_if_cancelled
 from orebody.mining.series.arima import arima
 from orebody.mining.series.drivers import Line, fit_line, regression, waves
+from orebody.mining.series.expectation import Rhythm, lone_spikes
 from orebody.mining.series.seasons import Season, filled, suits_logs
 from orebody.mining.series.smoothing import Path, exponential, naive, theta
 
@@ -51,15 +52,30 @@ class Scores(NamedTuple):
 class Forecaster:
     known: Array  # NaN for a gap, but not at the start
     drivers: Array  # by step and driver, on to the horizon
-    season: Season
+    rhythm: Rhythm
     horizon: int
     method: str | None
     deviates: float  # from the mean to either end of an interval
     origins: int  # at most
 
+    @property
+    def season(self) -> Season:
+        return self.rhythm.season
+
+    @cached_property
+    def spikes(self) -> Array:
+        """The steps that it does not learn from. A driver may explain them, so then it does."""
+        return np.zeros(0, int) if self.drivers.size else lone_spikes(self.known, self.rhythm)
+
+    @cached_property
+    def _trusted(self) -> Array:
+        trusted = self.known.copy()
+        trusted[self.spikes] = np.nan
+        return trusted
+
     @cached_property
     def values(self) -> Array:
-        whole = filled(self.known, self.season.length)
+        whole = filled(self._trusted, self.season.length)
         return whole.clip(np.nanmin(self.known) / 2) if np.nanmin(self.known) >= 0 else whole
 
     @cached_property
@@ -75,7 +91,7 @@ class Forecaster:
         return np.log(self.values) if self.is_logged else self.values
 
     def _columns(self, drivers: Array) -> Array:
-        return np.column_stack([drivers, waves(len(drivers), self.season.year)])
+        return np.column_stack([drivers, self.rhythm.marks, waves(len(drivers), self.season.year)])
 
     def _line(self, values: Array, drivers: Array) -> Line:
         return fit_line(values, self._columns(drivers)[: len(values)], self.season.length)
@@ -88,8 +104,8 @@ class Forecaster:
         """From the first so many values. Each method but naive gets them less the drivers' part."""
         stop_if_cancelled()
         season, past = self.season.length, self.modeled[:count]
-        if np.isnan(self.known[count - 1]):  # a gap here was filled from values that come later
-            own = filled(self.known[:count], season).clip(self.values.min())
+        if np.isnan(self._trusted[count - 1]):  # a gap here was filled from values that come later
+            own = filled(self._trusted[:count], season).clip(self.values.min())
             past = np.log(own) if self.is_logged else own
         columns, part = self._columns(self.drivers)[: count + horizon], np.zeros(count + horizon)
         if columns.size:
@@ -218,3 +234,17 @@ def reconciled(parts: Array, total: Array, is_floored: bool) -> tuple[Array, Arr
     moved = moved.clip(0) if is_floored else moved
     whole = total + (moved[:, 0].sum(axis=0) - total[0])
     return moved, whole.clip(0) if is_floored else whole
+
+
+def added_up(parts: Array, changes: Array, is_floored: bool) -> Array:
+    """The sum of the parts, with an interval by how much their past `changes` went together."""
+    spreads = changes.std(axis=1)
+    apart, together = (spreads**2).sum(), spreads.sum() ** 2
+    is_judged = changes.shape[1] > 3 and together > apart
+    tie = (
+        np.clip((changes.sum(axis=0).var() - apart) / (together - apart), 0, 1) if is_judged else 1
+    )
+    reaches = np.abs(parts[:, 1:] - parts[:, :1])
+    reach = np.sqrt((1 - tie) * (reaches**2).sum(axis=0) + tie * reaches.sum(axis=0) ** 2)
+    whole = parts[:, 0].sum(axis=0) + np.stack([0 * reach[0], -reach[0], reach[1]])
+    return np.asarray(whole.clip(0) if is_floored else whole)

@@ -34,6 +34,9 @@ _PARTS_OF_YEAR = {
         for text in (name, name[:3], name[:4], str(number), f"{number:02}")
     },
     "quarter": {f"{start}{n}": 3 * n - 2 for n in range(1, 5) for start in ("", "q")},
+    "week": {
+        f"{start}{n:{pad}}": n for n in range(1, 54) for start in ("", "w") for pad in ("", "02")
+    },
 }
 
 
@@ -65,6 +68,8 @@ def times_of(table: Table, name: str | None) -> tuple[pl.Series | None, list[str
 
 def _looks_dated(values: pl.Series) -> bool:
     first = values.head(20).drop_nulls()
+    if first.dtype.is_integer() and len(first) and first[0] > 1e7:
+        return _as_digits_of_dates(values).dtype == pl.Date
     if first.dtype != pl.String or first.is_empty() or not first.str.contains(r"\d{4}").all():
         return False
     try:
@@ -102,7 +107,7 @@ def _as_digits_of_dates(values: pl.Series) -> pl.Series:
 
 
 def _with_year(table: Table, name: str) -> tuple[pl.Series, list[str]] | None:
-    """A year in one column, and its month or quarter in another."""
+    """A year in one column, and its month, quarter or week in another."""
     named = {fold(each): each for each in table.names}
     if "year" not in named or fold(name) not in ("year", *_PARTS_OF_YEAR):
         return None
@@ -116,9 +121,11 @@ def _with_year(table: Table, name: str) -> tuple[pl.Series, list[str]] | None:
         if not (given.dtype.is_integer() or given.dtype in (pl.String, pl.Categorical, pl.Enum)):
             continue
         texts = given.cast(pl.String).str.strip_chars().str.to_lowercase()
-        months = texts.replace_strict(numbers, default=None, return_dtype=pl.Int8)
-        if months.count() == texts.count():
-            firsts = pl.select(pl.date(pl.lit(years), pl.lit(months), 1)).to_series()
+        parts = texts.replace_strict(numbers, default=None, return_dtype=pl.Int64)
+        if parts.count() == texts.count():
+            year, number = pl.lit(years), pl.lit(parts)
+            monday = pl.date(year, 1, 4).dt.truncate("1w") + pl.duration(weeks=number - 1)
+            firsts = pl.select(monday if part == "week" else pl.date(year, number, 1)).to_series()
             return firsts.alias(given.name), [years.name, given.name]
     return None
 

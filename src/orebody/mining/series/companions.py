@@ -26,9 +26,14 @@ _MOST_DRAWN = 3
 def moving_alike(line: Timeline, query: Array | int | None, top: int) -> Result:
     """The series nearest to one of them, or to given values; with neither, the nearest pairs."""
     is_whole = np.isnan(line.values).mean(axis=1) <= _MOST_GAPS
-    if isinstance(query, int) and not is_whole[query]:
-        raise InputError(f"{quoted(line.name_of(query))} has too many gaps to compare.")
-    kept, notes = np.flatnonzero(is_whole), [*line.notes]
+    is_flat = np.fmax.reduce(line.values, axis=1) == np.fmin.reduce(line.values, axis=1)
+    if isinstance(query, int) and (is_flat[query] or not is_whole[query]):
+        raise InputError(f"{quoted(line.name_of(query))} is too flat or gappy to compare.")
+    if isinstance(query, np.ndarray) and not np.ptp(query):
+        raise InputError("The query is flat, so it has no shape to compare.")
+    kept, notes = np.flatnonzero(is_whole & ~is_flat), [*line.notes]
+    if flat := [quoted(line.name_of(at)) for at in np.flatnonzero(is_whole & is_flat).tolist()]:
+        notes.append(f"Left out {listing(flat)}: a series that never moves has no shape.")
     if gappy := [quoted(line.name_of(at)) for at in np.flatnonzero(~is_whole).tolist()]:
         notes.append(f"Left out {listing(gappy)}: over {_MOST_GAPS:.0%} of the values are missing.")
     if len(kept) < 2 - isinstance(query, np.ndarray):

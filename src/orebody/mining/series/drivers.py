@@ -1,5 +1,6 @@
 """Regression of a series on its trend, its season and drivers such as price."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -108,11 +109,13 @@ class Drivers:
         for key, text in what_if.items():
             name = resolve(key, names, "driver", table.name)
             at, stated[name] = names.index(name), text
-            supposed[:, line.length :, at] = _supposed(name, text, usual[:, line.length :, at])
+            before, later = np.split(usual[:, :, at], [line.length], axis=1)
+            is_share = table.format(name).style == "percent"
+            supposed[:, line.length :, at] = _supposed(name, text, later, before, is_share)
         notes = []
         if held := [name for name in held if name not in stated]:
             notes.append(
-                f"Ahead, {listing(held)} stays at the last value given. Set it with --what-if, or "
+                f"Ahead, {listing(held)} will stay as last given. Change that with --what-if, or "
                 f"in later rows whose {line.name} is blank."
             )
         return cls(names, usual, supposed, stated, notes)
@@ -141,33 +144,26 @@ def _on_steps(line: Timeline, column: Array, length: int) -> Array:
     return means.reshape(-1, length)
 
 
-def _supposed(name: str, text: str, usual: Array) -> Array:
-    """From `9.5`, `yes`, `+10%`, or values for one step after another: `9,9,8`."""
-    flags = _FLAG.spellings or {}
-    try:
-        if text.strip().endswith("%") and text.strip()[0] in "+-":
-            values = usual * (1 + float(text.strip()[:-1]) / 100)
-        else:
-            parts = [each.strip().lower() for each in text.split(",")]
-            listed = [
-                float(each[:-1]) / 100
-                if each.endswith("%")
-                else float(flags[each] if each and each in flags else each)
-                for each in parts
-            ]
-            if 1 < len(listed) != usual.shape[1]:
-                raise InputError(
-                    f"--what-if gives {name} {len(listed)} values. Give one, without separators of "
-                    f"thousands, or one for each of the {usual.shape[1]:,} steps ahead."
-                )
-            values = np.array(listed)
-    except InputError:
-        raise
-    except ValueError:
-        values = np.array(np.nan)
-    if not (np.abs(values) <= LARGEST).all():
+def _supposed(name: str, text: str, usual: Array, past: Array, is_share: bool) -> Array:
+    """From `9.5`, `yes`, a change such as `+1` or `-10%`, or one for each step: `9,9,8`."""
+    is_flag, parts = np.isin(past, (0, 1)).all(), [each.strip().lower() for each in text.split(",")]
+    if 1 < len(parts) != usual.shape[1]:
         raise InputError(
-            f"--what-if cannot set {name} to {quoted(text)}. Write a number, yes or no, or a "
-            "change such as +10%."
+            f"--what-if gives {name} {len(parts)} values. Give one, without separators of "
+            f"thousands, or one for each of the {usual.shape[1]:,} steps ahead."
         )
+    values = np.empty_like(usual)
+    for step, part in enumerate(np.resize(parts, usual.shape[1]).tolist()):
+        match = re.fullmatch(r"([-+]?)(\d{0,30}\.?\d{1,30}) ?(%?)", part)
+        if is_flag and part and part in (flags := _FLAG.spellings or {}):
+            values[:, step] = flags[part]
+        elif is_flag or not match or (match[3] and not match[1] and not is_share):
+            how = "yes or no" if is_flag else "a number, or a change such as +1 or -10%"
+            raise InputError(f"--what-if cannot set {name} to {quoted(text)}. Write {how}.")
+        elif match[1] and match[3]:
+            values[:, step] = usual[:, step] * (1 + float(match[1] + match[2]) / 100)
+        else:
+            is_change = match[1] == "+" or (match[1] == "-" and past.min() >= 0)
+            given = float(match[1] + match[2]) / (100 if match[3] else 1)
+            values[:, step] = given + is_change * usual[:, step]
     return values

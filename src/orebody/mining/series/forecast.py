@@ -14,12 +14,20 @@ from orebody.core.errors import InputError, LimitError
 from orebody.core.kernels import Array
 from orebody.core.progress import step
 from orebody.core.words import PERCENT, counted, listing, quoted
-from orebody.mining.series.backtest import FEWEST_STEPS, Forecaster, MethodName, reconciled
+from orebody.mining.series.backtest import (
+    FEWEST_STEPS,
+    Forecaster,
+    MethodName,
+    added_up,
+    reconciled,
+)
 from orebody.mining.series.columns import Time, Value
 from orebody.mining.series.drivers import Drivers
+from orebody.mining.series.expectation import rhythm_of
+from orebody.mining.series.gridding import OfSeries
 from orebody.mining.series.outlook import Outlook
-from orebody.mining.series.seasons import Season, SeasonLength, filled, season_of, seasonal_pattern
-from orebody.mining.series.timeline import OfSeries, Timeline, read_timeline
+from orebody.mining.series.seasons import SeasonLength, filled, seasonal_pattern
+from orebody.mining.series.timeline import Timeline, read_timeline
 
 MOST_SERIES, MOST_HORIZON = 5000, 10_000
 
@@ -68,7 +76,7 @@ def forecast(
             "coarser column, or keep fewer rows with --where."
         )
     whole = _together(line)
-    found = season_of(filled(whole), line.clock, season)
+    found = rhythm_of(filled(whole), line, 0, season).season
     if line.is_summed and not options.get("keep_partial"):
         line = _without_unfinished_end(line, filled(whole, found.length), found.length)
     usual = line.clock.usual_horizon if line.clock.seasons or found.length == 1 else found.length
@@ -77,7 +85,11 @@ def forecast(
     deviates = NormalDist().inv_cdf((1 + confidence) / 2)
     origins = 12 if len(line.values) <= _FEW_SERIES else 6
 
-    def forecaster(values: Array, columns: Array, own: Season) -> Forecaster:
+    def forecaster(values: Array, columns: Array) -> Forecaster:
+        stated = season if season is None or len(values) >= 2 * season else 1
+        own = rhythm_of(
+            filled(values), line, line.length - len(values), stated, found.length, steps
+        )
         return Forecaster(values, columns, own, steps, method, deviates, origins)
 
     parts: list[Forecaster | str] = []  # or why it is not modeled
@@ -91,27 +103,29 @@ def forecast(
                 ahead.append(plain[1])
                 usual_ahead.append(plain[1])
                 continue
-            own = _own_season(known, line, found, season) if line.keys.width else found
-            parts.append(part := forecaster(known, drivers.usual[at, start:], own))
-            if drivers.names and not line.keys.width:
+            parts.append(part := forecaster(known, drivers.usual[at, start:]))
+            if drivers.names and len(line.values) == 1:
                 _require_moving(part, drivers.names)
             usual_ahead.append(part.forecast())
             ahead.append(part.forecast(drivers.supposed[at, start:]))
             progress.advance()
+        fitted = [part if isinstance(part, Forecaster) else None for part in parts]
         total, each, base = None, np.array(ahead), np.array(usual_ahead)
-        together = each[0]
+        together, is_bottom_up = each[0], False
         if len(parts) > 1 and line.is_summed:
-            total = forecaster(_together(line), np.empty((line.length + steps, 0)), found)
-            together = total.forecast()
-            # The total knows nothing of drivers or closings, so there the parts have the last word.
-            if drivers.names or "ended" in parts:
-                together = together + (each[:, 0].sum(axis=0) - together[0])
-            each, together = reconciled(each, together, bool(np.nanmin(line.values) >= 0))
+            total = forecaster(_together(line), np.empty((line.length + steps, 0)))
+            is_floored = bool(np.nanmin(line.values) >= 0)
+            # The total's own past knows nothing of drivers, and is misled by openings and closings.
+            is_bottom_up = bool(drivers.names) or _has_comings_and_goings(line)
+            if is_bottom_up:
+                together = added_up(each, _recent_changes(fitted, found.length), is_floored)
+            else:
+                each, together = reconciled(each, total.forecast(), is_floored)
     for reason, words in _PLAIN.items():
         if names := [line.name_of(at) for at, part in enumerate(parts) if part == reason]:
             notes.append(f"{listing(map(quoted, names))}: {words}.")
-    fitted = [part if isinstance(part, Forecaster) else None for part in parts]
-    return Outlook(line, fitted, total, each, together, base, drivers, confidence).result(notes)
+    outlook = Outlook(line, fitted, total, is_bottom_up, each, together, base, drivers, confidence)
+    return outlook.result([*notes, *_on_spikes(line, fitted)])
 
 
 _PLAIN = {
@@ -139,10 +153,33 @@ def _together(line: Timeline) -> Array:
     return np.where(np.isnan(line.values).all(axis=0), np.nan, total)
 
 
-def _own_season(known: Array, line: Timeline, shared: Season, stated: int | None) -> Season:
-    if stated is not None:
-        return shared if len(known) >= 2 * stated else Season()
-    return season_of(filled(known), line.clock, None, shared.length)
+def _has_comings_and_goings(line: Timeline) -> bool:
+    is_known = ~np.isnan(line.values)
+    sizes = np.nansum(np.abs(line.values), axis=1) / is_known.sum(axis=1).clip(1)
+    is_late = ~is_known[:, : line.length // 10 + 1].any(axis=1)
+    return bool(sizes[is_late | ~is_known[:, -_ENDED:].any(axis=1)].sum() > 0.02 * sizes.sum())
+
+
+def _recent_changes(parts: list[Forecaster | None], season: int) -> Array:
+    """By series, over the steps that they all have."""
+    own = [part.values for part in parts if part]
+    count = min(map(len, own), default=0)
+    lag = season if count > season + 6 else 1
+    recent = np.array([each[-count:] for each in own]).reshape(len(own), count)
+    return np.asarray(recent[:, lag:] - recent[:, :-lag]) if own else np.zeros((1, 1))
+
+
+def _on_spikes(line: Timeline, parts: list[Forecaster | None]) -> list[str]:
+    places = [
+        line.label(step + line.length - len(part.known))
+        + f" of {line.name_of(at)}" * bool(line.keys.width)
+        for at, part in enumerate(parts)
+        if part
+        for step in part.spikes
+    ]
+    return [
+        f"The methods did not learn from the lone spike or dip at {listing(places, 3)}."
+    ] * bool(places)
 
 
 def _without_unfinished_end(line: Timeline, values: Array, season: int) -> Timeline:
@@ -181,3 +218,8 @@ def _require_moving(part: Forecaster, names: list[str]) -> None:
     past = part.drivers[: len(part.known)]
     if still := [name for name, column in zip(names, past.T, strict=True) if not np.ptp(column)]:
         raise InputError(f"The driver {quoted(still[0])} never changed, so its effect is unknown.")
+    if len(names) > 1 and np.linalg.eigvalsh(np.corrcoef(past.T))[0] < 1e-4:
+        raise InputError(
+            f"The drivers {listing(names)} move as one, so their effects cannot be told apart. "
+            "Leave one out."
+        )

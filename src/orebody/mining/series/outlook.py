@@ -43,6 +43,7 @@ class Outlook:
     line: Timeline
     parts: Sequence[Forecaster | None]
     total: Forecaster | None
+    is_bottom_up: bool  # the total is only the sum of the parts
     ahead: Array  # by series; then the forecast, lower and upper; then step
     together: Array  # the same for the total, or for the one series
     unsupposed: Array  # as `ahead`, without the what-if values
@@ -52,6 +53,10 @@ class Outlook:
     @property
     def main(self) -> Forecaster | None:
         return self.total or (self.parts[0] if len(self.parts) == 1 else None)
+
+    @property
+    def is_tested(self) -> bool:
+        return bool(self.main and not self.is_bottom_up and self.main.trial)
 
     @property
     def horizon(self) -> int:
@@ -147,8 +152,9 @@ class Outlook:
             facts["series"] = len(self.parts)
         if not (main := self.main):
             return facts
-        facts |= {"season": main.season.length, "method": " + ".join(main.chosen)}
-        if main.trial:
+        facts["season"] = main.season.length
+        facts["method"] = "sum of the parts" if self.is_bottom_up else " + ".join(main.chosen)
+        if self.is_tested:
             naive = main.scores(["naive"])
             facts |= main.scores(main.chosen)._asdict()
             facts |= {"naive_mae": naive.mae, "naive_mape": naive.mape}
@@ -165,7 +171,7 @@ class Outlook:
             yield from (self._on_driver(main, at) for at in range(len(self.drivers.names)))
         if main:
             yield self._on_season(main)
-            yield from self._on_test(main)
+            yield from () if self.is_bottom_up else self._on_test(main)
         elif len(self.parts) == 1:
             yield f"{capitalized(self.line.name)} has too few recent values to forecast."
 
@@ -242,6 +248,8 @@ class Outlook:
     def _on_season(self, main: Forecaster) -> str:
         season, line = main.season, self.line
         wave = " A yearly wave comes on top." if season.year else ""
+        if days := main.rhythm.marks.shape[1]:
+            wave += f" {counted(days, 'day of the month differs', 'days of the month differ')} too."
         if season.length == 1:
             is_short = len(main.known) < 2 * next(iter(line.clock.seasons), 0)
             lack = (
@@ -249,7 +257,7 @@ class Outlook:
                 if is_short
                 else "It has no clear season."
             )
-            return "It rises and falls with the year." if season.year else lack
+            return "It rises and falls with the year." if season.year else lack + wave
         last = self.decomposition["season"].tail(season.length).to_numpy()
         ends = []
         for at, word in ((last.argmax(), "above"), (last.argmin(), "below")):
@@ -276,9 +284,9 @@ class Outlook:
             return
         own, naive = main.scores(main.chosen), main.scores(["naive"])
         errors = [
-            self.show(each.mae)
+            self.show(each.mae if each.mae > 1e-9 * naive.mae else 0)
             if each.mape is None or naive.mape is None or naive.mape > 1
-            else PERCENT(each.mape)
+            else PERCENT(round(each.mape, 5))
             for each in (own, naive)
         ]
         rival = "" if main.chosen == ["naive"] else f", against {errors[1]} for {naive_name}"
@@ -287,12 +295,13 @@ class Outlook:
             f"{self.line.clock.span(trial.horizon)} ahead, it was off by {errors[0]} on "
             f"average{rival}."
         )
-        wider = f", so those ahead are {PERCENT(main.widening - 1, 0)} wider" * (
-            main.widening > 1.005
+        wider = (
+            " Its errors were larger than it expected, so those ahead are "
+            f"{PERCENT(main.widening - 1, 0)} wider."
         )
         held = round(own.coverage * len(trial.steps))
         share = f"{held:,} of those {len(trial.steps):,} values ({PERCENT(own.coverage, 0)})"
-        yield f"Its intervals held {share}{wider}."
+        yield f"Its intervals held {share}.{wider * (main.widening > 1.005)}"
 
     def _fan(self, values: Array, ahead: Array) -> pl.DataFrame:
         """The recent past, then the forecast."""
@@ -331,7 +340,7 @@ class Outlook:
         main = self.main
         logs = " The swings grow with the level, so the methods work on logarithms."
         yield Block("Choosing the method", _METHOD + logs * bool(main and main.is_logged))
-        if not main:
+        if not main or self.is_bottom_up:
             counts = Counter(name for part in self.parts if part for name in part.chosen)
             table = pl.DataFrame({"method": list(counts), "series": list(counts.values())})
             yield Block("Methods used", table=table)
@@ -359,7 +368,7 @@ class Outlook:
             tables["series"], charts["series"] = lambda: self.by_series, self.parts_chart
         if self.drivers.names and any(self.parts):
             tables["drivers"] = self.effects
-        if main and main.trial:
+        if self.is_tested:
             tables["backtest"] = self.backtest
         if main:
             tables["decomposition"], charts["decomposition"] = (

@@ -121,6 +121,8 @@ def season_of(values: Array, clock: Clock, stated: int | None, shared: int = 1) 
     if year and len(values) >= 2 * round(year) and _chance(values, round(year), 1, 3) < _EXPECTED:
         return found._replace(year=year)
     cycle = _likeliest_cycle(recent) if found.length == 1 else None
+    if cycle and year and min(cycle % 30.44, -cycle % 30.44) < 1 < cycle / 40:
+        return found  # months of days, which are of no one length
     if cycle and _chance(recent, cycle, 1) < _UNEXPECTED * 10 / len(recent):
         return Season(cycle, clock.seasons.get(cycle, ""))
     return found

@@ -9,8 +9,8 @@ from orebody.core.kernels import Array
 _MOST_BLOCKS, _MOST_TRIED = 800, 16
 _SHORTEST = 5  # blocks that a level must last
 _LONG_SEASON = 60  # steps; a level that lasts less than such a season is a holiday
-_BAR = 4.8  # standard errors; every place is tried, so chance reaches about 3.5
-_BENDS = 0, 1, 3, 6, 12
+_BARS = 4.8, 4.0  # standard errors, of a step and of a bend; chance reaches about 3.5
+_CURVES = 0, 1, 4, 12
 
 
 class Shift(NamedTuple):
@@ -19,25 +19,33 @@ class Shift(NamedTuple):
     strength: float  # in standard errors
 
 
+class _Break(NamedTuple):
+    place: int
+    is_bend: bool  # the slope changes there, and not the level
+
+
 class _Fit(NamedTuple):
     sizes: Array
     strengths: Array
     cost: float  # Schwarz's criterion
-    gains: Array  # the strength that one more shift would have, at each place
+    gains: Array  # the strength that one more step, or bend, would have at each place
 
 
-def _trend(count: int, bends: int) -> Array:
+def _trend(count: int, curves: int) -> Array:
     """A line that may curve at evenly spaced places."""
     along = np.linspace(0, 1, count)[:, None]
-    curves = np.maximum(along - np.arange(bends) / max(bends, 1), 0) ** 2
-    return np.column_stack([np.ones(count), along, curves])
+    squares = np.maximum(along - np.arange(curves) / max(curves, 1), 0) ** 2
+    return np.column_stack([np.ones(count), along, squares])
 
 
-def _fit(values: Array, trend: Array, places: list[int], memory: float | None = None) -> _Fit:
-    """Least squares on the trend and the steps, where each error remembers the one before."""
-    count = len(values)
-    both = np.column_stack([np.arange(count)[:, None] >= np.array(places), trend, values])
-    kept = memory or 0.0
+def _term(count: int, at: _Break) -> Array:
+    return (np.arange(count) - at.place + 1.0).clip(0, None if at.is_bend else 1)
+
+
+def _fit(values: Array, trend: Array, breaks: list[_Break], memory: float | None = None) -> _Fit:
+    """Least squares on the trend and the breaks, where each error remembers the one before."""
+    count, kept = len(values), memory or 0.0
+    both = np.column_stack([*(_term(count, each) for each in breaks), trend, values])
     for turn in range(3):
         rows = np.vstack([both[:1] * np.sqrt(1 - kept**2), both[1:] - kept * both[:-1]])
         basis, upper = np.linalg.qr(rows[:, :-1])
@@ -50,64 +58,92 @@ def _fit(values: Array, trend: Array, places: list[int], memory: float | None = 
         # Fitting takes memory out of the errors, by about this much.
         kept = float(np.clip(own + (1 + own) * (len(weights) + 1) / count, 0, 0.99))
     rest = rows[:, -1] - basis @ (basis.T @ rows[:, -1])
-    spread = np.sqrt(rest @ rest / (count - len(weights))) + 1e-9
+    spread = np.sqrt(rest @ rest / (count - len(weights))) + 1e-7
     errors = spread * np.sqrt((inverse**2).sum(axis=1))
 
-    def onward(columns: Array) -> Array:
-        """The product with a step at each place, which here is 1 and then 1 - memory."""
-        return np.asarray(kept * columns + (1 - kept) * columns[::-1].cumsum(axis=0)[::-1])
+    # Less the memory, a step is 1 and then 1 - memory, and a bend is the sum of the steps after it.
+    columns, shape = np.column_stack([rest, basis]), np.append(1, np.full(count - 1, 1 - kept))
+    products, gains = kept * columns + (1 - kept) * _sums_onward(columns), []
+    for own_products, own_shape in ((products, shape), (_sums_onward(products), shape.cumsum())):
+        lengths = (own_shape**2).cumsum()[::-1]
+        free = np.maximum(lengths - (own_products[:, 1:] ** 2).sum(axis=1), 1e-6 + 1e-9 * lengths)
+        gains.append(np.abs(own_products[:, 0]) / (spread * np.sqrt(free)))
+    cost = 2 * count * np.log(spread) + np.log(count) * (
+        trend.shape[1] + sum(3 - each.is_bend for each in breaks)
+    )
+    return _Fit(
+        weights[: len(breaks)], np.abs(weights / errors)[: len(breaks)], cost, np.array(gains)
+    )
 
-    free = 1 + (1 - kept) ** 2 * np.arange(count)[::-1] - (onward(basis) ** 2).sum(axis=1)
-    gains = np.abs(onward(rest)) / (spread * np.sqrt(np.maximum(free, 1e-6)))
-    cost = 2 * count * np.log(spread) + np.log(count) * (trend.shape[1] + 3 * len(places))
-    return _Fit(weights[: len(places)], np.abs(weights / errors)[: len(places)], cost, gains)
+
+def _sums_onward(columns: Array) -> Array:
+    return np.asarray(columns[::-1].cumsum(axis=0)[::-1])
 
 
 def _with_trend(
     values: Array, trend: Array, memory: float | None, shortest: int
-) -> tuple[list[int], _Fit]:
-    """Adds the likeliest steps one by one, then drops the weakest until all are clear."""
-    places: list[int] = []
+) -> tuple[list[_Break], _Fit]:
+    """Adds the likeliest breaks one by one, then drops the weakest until all are clear."""
 
-    def openings(taken: list[int], memory: float | None) -> Array:
-        gains = _fit(values, trend, taken, memory).gains
-        for edge in (0, *taken, len(values)):
-            gains[max(edge - shortest + 1, 0) : edge + shortest] = -1
-        return gains
+    def likeliest(others: list[_Break], memory: float | None) -> tuple[_Break, float]:
+        gains = _fit(values, trend, others, memory).gains
+        for edge in (0, len(values)):
+            gains[:, max(edge - shortest + 1, 0) : edge + shortest] = -1
+        for place, is_bend in others:
+            gains[int(is_bend), max(place - shortest + 1, 0) : place + shortest] = -1
+        kind, place = divmod(int(gains.argmax()), len(values))
+        return _Break(place, kind == 1), gains.max()
 
-    while len(places) < min(_MOST_TRIED, len(values) // 12):
-        gains = openings(places, memory)
-        if gains.max() < 2.5:
+    def settle() -> None:
+        for at in range(len(breaks)):
+            breaks[at] = likeliest(breaks[:at] + breaks[at + 1 :], memory)[0]
+
+    breaks: list[_Break] = []
+    while len(breaks) < min(_MOST_TRIED, len(values) // 12):
+        found, gain = likeliest(breaks, memory)
+        if gain < 3:
             break
-        places.append(int(gains.argmax()))
-    while places and (strengths := _fit(values, trend, places).strengths).min() < _BAR:
-        del places[int(strengths.argmin())]
-    for at in range(len(places)):
-        places[at] = int(openings(places[:at] + places[at + 1 :], None).argmax())
-    return places, _fit(values, trend, places)
+        breaks.append(found)
+        if len(breaks) <= 4:
+            settle()
+    while breaks:
+        bars = [_BARS[each.is_bend] for each in breaks]
+        if (margins := _fit(values, trend, breaks).strengths / bars).min() >= 1:
+            break
+        del breaks[int(margins.argmin())]
+    settle()
+    return breaks, _fit(values, trend, breaks)
 
 
-def level_shifts(values: Array, season: int) -> list[Shift]:
-    """For a series without gaps, spikes or season. A long one is searched in blocks."""
+def level_shifts(values: Array, season: int) -> tuple[list[Shift], Array]:
+    """The shifts, and what they and any changes of slope add at each step.
+
+    For a series without gaps, spikes or season. A long one is searched in blocks.
+    """
     size = -(-len(values) // _MOST_BLOCKS)
     size = -(-size // season) * season if 2 * size >= season > 1 and size > 1 else size
-    count, scale = len(values) // size, values.std()
-    if count < 3 * _SHORTEST or scale <= 1e-12 * np.abs(values).max():
-        return []
+    count, scale, levels = len(values) // size, values.std(), np.zeros(len(values))
+    if count < 3 * _SHORTEST or scale <= 1e-13 * np.abs(values).max():
+        return [], levels
     blocks = (values[: count * size].reshape(count, size).mean(axis=1) - values.mean()) / scale
     shortest = max(_SHORTEST, season // size if season > _LONG_SEASON else 0)
     tries = (
-        _with_trend(blocks, _trend(count, bends), memory, shortest)
-        for bends in _BENDS
-        if bends * 25 <= count
+        _with_trend(blocks, _trend(count, curves), memory, shortest)
+        for curves in _CURVES
+        if curves * 20 <= count
         for memory in (0.0, None)
     )
-    places, fit = min(tries, key=lambda each: each[1].cost)
-    return sorted(
-        Shift(_exactly(values, place, size), float(change * scale), float(strength))
-        for place, change, strength in zip(places, fit.sizes, fit.strengths, strict=True)
-        if strength >= _BAR - 1
-    )
+    breaks, fit = min(tries, key=lambda each: each[1].cost)
+    shifts = []
+    for (place, is_bend), change, strength in zip(
+        breaks, fit.sizes * scale, fit.strengths, strict=True
+    ):
+        if is_bend:
+            levels += change / size * _term(len(values), _Break(place * size - size // 2, True))
+        elif strength >= _BARS[0] - 1:
+            shifts.append(Shift(_exactly(values, place, size), float(change), float(strength)))
+            levels[shifts[-1].step :] += change
+    return sorted(shifts), levels
 
 
 def _exactly(values: Array, block: int, size: int) -> int:

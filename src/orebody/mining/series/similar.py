@@ -17,9 +17,10 @@ from orebody.core.names import find, resolve
 from orebody.core.words import label, listing, quoted
 from orebody.mining.series.columns import Time, Value, times_of
 from orebody.mining.series.companions import moving_alike
+from orebody.mining.series.gridding import OfSeries, stamps_of
 from orebody.mining.series.seasons import filled, season_of
 from orebody.mining.series.stretches import like_query, repeated_shapes
-from orebody.mining.series.timeline import LARGEST, OfSeries, Timeline, read_timeline, stamps_of
+from orebody.mining.series.timeline import LARGEST, Timeline, read_timeline
 from orebody.table.read import read_cells
 from orebody.table.sources import files_of, names_file
 from orebody.table.table import Table
@@ -126,13 +127,13 @@ def _given_values(query: Any, line: Timeline) -> Array:
 
 def _column_of(table: Table, name: str) -> Array:
     numbers = [each for each in table.names if table.frame[each].dtype.is_numeric()]
-    if table.frame.width == 1 or find(name, table.names):
-        numbers = [find(name, table.names) or table.frame.columns[0]]
-    elif used := times_of(table, None)[1]:
-        numbers = [each for each in numbers if each not in used]
+    times, used = times_of(table, None) if table.frame.width > 1 else (None, [])
+    own = find(name, table.names)
+    numbers = [own] if own else [each for each in numbers or table.names if each not in used]
     if len(numbers) != 1:
         raise InputError(f"The query needs a column {quoted(name)}, or just one of numbers.")
-    return table.finite(numbers[0]).to_numpy()
+    values = table.finite(numbers[0])
+    return (values if times is None else values.gather(times.arg_sort())).to_numpy()
 
 
 def _start_of(query: object, line: Timeline, length: int) -> int:

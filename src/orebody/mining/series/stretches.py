@@ -79,11 +79,21 @@ class Stretches:
             if not line.is_timed
             else {"start": line.times(starts), "end": line.times(starts + self.length - 1)}
         )
-        likeness = 1 - distances**2 / (2 * self.length)
+        likeness = pl.Series([self._correlation(*each) for each in found], dtype=pl.Float64)
         return pl.DataFrame({**place, "distance": distances, "correlation": likeness})
 
+    def _correlation(self, start: int, distance: float) -> float | None:
+        """None if either is flat, which puts the other at just the root of the length."""
+        is_flat = (
+            not profiles.normalized(self.at(start)).any()
+            or abs(distance**2 / self.length - 1) < 1e-12
+        )
+        return None if is_flat else 1 - distance**2 / (2 * self.length)
+
     def told(self, start: int, distance: float) -> str:
-        return f"{self.line.label(start)} (correlation {1 - distance**2 / (2 * self.length):.2f})"
+        likeness = self._correlation(start, distance)
+        how = f"distance {distance:.2f}" if likeness is None else f"correlation {likeness:.2f}"
+        return f"{self.line.label(start)} ({how})"
 
     def places_chart(self, marks: list[tuple[int, str]], title: str) -> "Chart":
         from orebody.charts.series import places
@@ -199,8 +209,7 @@ def repeated_shapes(line: Timeline, length: int, top: int) -> Result:
         findings=[
             f"The shape of {span} that repeats most closely starts at {line.label(first[0][0])}, "
             f"and again at {own.told(*first[1])}.{more}",
-            f"The most unusual {span} start at {line.label(odd[0][0])}: nothing else comes closer "
-            f"than a correlation of {1 - odd[0][1] ** 2 / (2 * length):.2f}.",
+            f"The most unusual stretch, with nothing closer to it, starts at {own.told(*odd[0])}.",
         ],
         notes=own.notes,
         metrics={"length": length, "found": len(shapes), "distance": first[1][1]},
