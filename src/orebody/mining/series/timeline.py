@@ -82,13 +82,13 @@ def read_timeline(
     """`also` are further columns that the caller will read."""
     table = load(data, options, [time, value, *by, *also] if time and value else None)
     groups = [table.use(name) for name in dict.fromkeys(map(table.resolve, by))]
+    table.require_rows(2, "A series")
     times, used = times_of(table, time)
     if nested := [each.name for each in groups if each.dtype.is_nested() or each.name in used]:
         raise InputError(f"{quoted(nested[0])} cannot tell one series from another.")
     taken = [*used, *(each.name for each in groups), *map(table.resolve, also)]
     is_counted = options.get("aggregate") == "count"
     amounts = None if is_counted and value is None else values_of(table, value, taken)
-    table.require_rows(2, "A series")
     notes = [f"The time is {listing(used)}."] * bool(used and not time and table.frame.width > 2)
     if times is not None and getattr(times.dtype, "time_zone", None):
         times = _on_wall_clock(times, data, table, options, notes)
