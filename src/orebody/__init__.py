@@ -32,6 +32,9 @@ if TYPE_CHECKING:
     from orebody.mining.regression.regress import regress as regress
     from orebody.mining.series.forecast import forecast as forecast
     from orebody.mining.series.similar import similar as similar
+    from orebody.mining.text.sentiment import sentiment as sentiment
+    from orebody.mining.text.terms import terms as terms
+    from orebody.mining.text.topics import topics as topics
     from orebody.mining.trees.tree import tree as tree
     from orebody.models.evaluate import evaluate as evaluate
     from orebody.models.export import export as export

@@ -17,6 +17,8 @@ _RELATE = "What goes with what?"
 _SUM = "How is the business doing?"
 _PREDICT = "Who will leave, buy or default?"
 _TOGETHER = "What sells together?"
+_TEXT = "What do people say?"
+_WEB = "How is a site used and linked?"
 _ALIKE = "Who is alike, and who stands out?"
 _AHEAD = "What happens over time?"
 
@@ -52,5 +54,8 @@ ANALYSES = {
     "rules": Entry("orebody.mining.patterns.rules", "Who buys this also buys what?", _TOGETHER),
     "sequences": Entry("orebody.mining.patterns.sequences", "What follows what?", _TOGETHER),
     "recommend": Entry("orebody.mining.patterns.recommend", "What should we offer?", _TOGETHER),
+    "terms": Entry("orebody.mining.text.terms", "Which words stand out?", _TEXT),
+    "topics": Entry("orebody.mining.text.topics", "What are they writing about?", _TEXT),
+    "sentiment": Entry("orebody.mining.text.sentiment", "How do they feel?", _TEXT),
     "report": Entry("orebody.project.report.report", "What should a manager know?", _SUM),
 }

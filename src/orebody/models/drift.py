@@ -40,7 +40,7 @@ class Shift:
         spreads = [
             each
             for each in (*training.spreads, training.target)
-            if find(each.feature.name, self.table.names)
+            if find(each.feature.source, self.table.names)
             and (each is not training.target or self.table.use(each.feature.name).count())
             and (each.feature.type != "date" or each.feature.name in roles)
         ]

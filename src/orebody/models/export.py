@@ -49,6 +49,8 @@ def _select(model: Model, dialect: Any, table: str | None) -> str:
     from orebody.models.sql import ALIAS, Reader
     from orebody.table import sql
 
+    if texts := [each.source for each in model.features if each.term]:
+        raise InputError(f"The model reads the words of {texts[0]}, which SQL cannot. Use predict.")
     stem, is_file, _ = model.training.source.partition(".")
     parts = (
         table.split(".")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from orebody.charts.theme import Chart
 
 _MOST_ROWS, _MOST_CELLS = 2500, 150_000  # that are shuffled: rows, and rows times columns
-_MOST_SHUFFLES = 10
+_MOST_SHUFFLES, _MOST_TERMS = 10, 15  # a text's terms come with the most telling first
 _MOST_CURVES, _CURVE_ROWS, _CURVE_POINTS, _CURVE_MEMBERS = 6, 200, 21, 8
 
 
@@ -38,7 +38,8 @@ class Influence:
     def _trials(self) -> list[Trial]:
         own = Trial(self.fitted, self.problem, self.problem.baseline)
         trials = self.held.trials if self.held else [own]
-        most = min(_MOST_ROWS, _MOST_CELLS // max(len(self.fitted.features), 1)) // len(trials)
+        width = sum(0.1 if each.term else 1 for each in self.fitted.features)
+        most = min(_MOST_ROWS, int(_MOST_CELLS / max(width, 1))) // len(trials)
         return [each._replace(held=each.held.sampled(max(most, 20))) for each in trials]
 
     @cached_property
@@ -55,8 +56,10 @@ class Influence:
         rows, random = len(self._plain.actual), np.random.default_rng(self.problem.seed)
         shuffles = min(_MOST_SHUFFLES, max(1, _MOST_ROWS // rows))
         found = []
-        with step("Shuffling each column", len(self.fitted.features)) as progress:
-            for feature in self.fitted.features:
+        terms = [each for each in self.fitted.features if each.term][:_MOST_TERMS]
+        features = [each for each in self.fitted.features if not each.term] + terms
+        with step("Shuffling each column", len(features)) as progress:
+            for feature in features:
                 parts = [_shuffled(each, feature.name, shuffles, random) for each in self._trials]
                 worse = [Scores.joined(alike) for alike in zip(*parts, strict=True)]
                 loss, error = self.yardstick.gap(self._plain, *worse)

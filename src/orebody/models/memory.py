@@ -34,7 +34,10 @@ class Memory(Stored):
 
     @classmethod
     def of(cls, problem: Problem) -> "Memory":
-        columns = [(each.name, each.type) for each in problem.features]
+        # Terms are no columns of a table, and the other columns alone would match too often.
+        columns = [(each.name, each.type) for each in problem.features if not each.term]
+        if len(columns) < len(problem.features):
+            return cls(columns=[], bits=b"", twins=1)
         if len(problem.outcomes) > _MOST_REMEMBERED:
             return cls(columns=columns, bits=b"", twins=1)
         prints = _fingerprints(problem.features, problem.columns)

@@ -75,7 +75,7 @@ class Model:
 
     def with_doubts_as_text(self, data: Data, reading: Common, table: Table) -> Common | None:
         """Options that pass on, as written, the unread columns whose cells can be read two ways."""
-        read = {find(feature.name, table.names) for feature in self.features}
+        read = {find(feature.source, table.names) for feature in self.features}
         doubted = [name for name, about in table.known.items() if about.doubt and name not in read]
         if not doubted or not any(file.is_file() for file in files_of(data)):
             return None
@@ -130,14 +130,14 @@ def reading_options(
     # A new file's few rows might make `7` a number, where training saw `007` and `7`.
     is_file = isinstance(data, str | os.PathLike)
     kinds = ExpectedKinds(
-        (feature.name, feature.type)
+        (feature.source, "text" if feature.term else feature.type)
         for feature in features
         if (
             is_file and feature.members != ("False", "True")
-            if feature.type == "category"
+            if feature.type == "category" or feature.term
             else find(feature.name, stated)
         )
-        and not find(feature.name, own)
+        and not find(feature.source, own)
     )
     kinds.optional = frozenset(kinds)
     kinds.update(own)

@@ -12,8 +12,9 @@ from orebody.analysis.options import option
 from orebody.core.errors import InputError
 from orebody.core.names import find
 from orebody.core.pool import run_each
-from orebody.core.words import label, quoted
+from orebody.core.words import label, listing, quoted
 from orebody.models.goal import Array, Goal, checked_amounts, plain_classes
+from orebody.models.vocabulary import Vocabulary
 from orebody.prepare.choosing import candidates, left_out
 from orebody.prepare.encoding import Feature, learn_feature
 from orebody.prepare.shares import positive_class
@@ -40,6 +41,8 @@ class Problem:
     seed: int = 0
     tuning_share: float | None = None  # of the rows, to choose settings on in place of folds
     places: Array | None = None  # of the rows among those that were read, unless they are all
+    # Every term that text offers. The features have only the telling ones, which a fold picks anew.
+    vocabulary: "Vocabulary | None" = None
 
     @cached_property
     def size(self) -> float:
@@ -84,6 +87,7 @@ class Problem:
             weights=part(self.weights),
             times=part(self.times),
             groups=part(self.groups),
+            vocabulary=self.vocabulary and self.vocabulary.rows(chosen),
             places=chosen if self.places is None else self.places[chosen],
         )
 
@@ -106,12 +110,23 @@ class Problem:
 
     def only(self, kept: Sequence[int]) -> "Problem":
         features, columns = [self.features[at] for at in kept], [self.columns[at] for at in kept]
-        return replace(self, features=features, columns=columns)
+        return replace(self, features=features, columns=columns, vocabulary=None)
+
+    def with_terms(self, chosen: Array) -> "Problem":
+        """With these of the vocabulary in place of the terms that it had."""
+        assert self.vocabulary
+        own = self.only([at for at, each in enumerate(self.features) if not each.term])
+        features, columns = self.vocabulary.taken(chosen)
+        return replace(own, features=[*own.features, *features], columns=[*own.columns, *columns])
 
     def fold(self, training: Array, test: Array) -> tuple["Problem", "Problem"]:
         """The two parts, encoded as if the training rows were all that had been read."""
-        parts, features = (self.rows(training), self.rows(test)), [*self.features]
-        for at, feature in enumerate(self.features):
+        parts = [self.rows(training), self.rows(test)]
+        if vocabulary := parts[0].vocabulary:
+            chosen = vocabulary.telling(parts[0].targets)
+            parts = [part.with_terms(chosen) for part in parts]
+        features = [*parts[0].features]
+        for at, feature in enumerate(parts[0].features):
             features[at], codes = feature.relearned(parts[0].columns[at])
             for part in parts if codes is not None else ():
                 part.columns[at] = codes[part.columns[at]]  # type: ignore[index]
@@ -156,6 +171,7 @@ def pose(
     positive: str | None = None,
     as_amount: bool = False,
     weights: Array | None = None,
+    most_terms: int = 0,
 ) -> Problem:
     """The problem in a table whose target has no blanks."""
     target = table.use(target).name
@@ -180,9 +196,24 @@ def pose(
                 "apart."
             )
         flaw = partial(_flaw_for_classes, outcomes, len(goal.classes))
-    found = _predictors(table, target, features, ignore, flaw)
+    names = [name for name in candidates(table, features, ignore) if name != target]
+    is_chosen = bool(features) or len(names) == 1
+    vocabulary = Vocabulary.of(table, names, is_chosen, most_terms) if most_terms else None
+    texts = vocabulary.columns if vocabulary else []
+    others = [name for name in names if name not in texts]
+    found = _predictors(table, target, others, is_chosen, flaw, is_needed=not texts)
     places = None if table.places is None else table.places.to_numpy()
-    return Problem(goal, outcomes, *found, weights, bool(features), places=places)
+    problem = Problem(
+        goal, outcomes, *found, weights, bool(features), places=places, vocabulary=vocabulary
+    )
+    if not vocabulary:
+        return problem
+    chosen = vocabulary.telling(problem.targets)
+    note = (
+        f"{listing(texts)} is read as words. The {len(chosen):,} most telling of "
+        f"{len(vocabulary.features):,} are used, and a test picks them anew from its training rows."
+    )
+    return replace(problem.with_terms(chosen), vocabulary=vocabulary, notes=[*problem.notes, note])
 
 
 def classes_of(
@@ -199,13 +230,12 @@ def classes_of(
 def _predictors(
     table: Table,
     target: str,
-    features: Sequence[str],
-    ignore: Sequence[str],
+    names: Sequence[str],
+    chosen_by_user: bool,
     flaw: Callable[[Array], str | None],
+    is_needed: bool,
 ) -> tuple[list[Feature], list[Array], list[str]]:
     """The columns that are fit to use, encoded, and the notes on the rest."""
-    names = [name for name in candidates(table, features, ignore) if name != target]
-    chosen_by_user = bool(features) or len(names) == 1
 
     def examine(name: str) -> tuple[Feature, Array] | str:
         if not chosen_by_user and table.kind(name) in _UNFIT_KINDS:
@@ -216,14 +246,14 @@ def _predictors(
     examined = dict(zip(names, run_each(examine, names, table.frame.height > 20_000), strict=True))
     reasons = {name: found for name, found in examined.items() if isinstance(found, str)}
     restating = [name for name, reason in reasons.items() if reason == "restates"]
-    if len(reasons) == len(names) and len(restating) == 1:  # it is the only predictor
+    if is_needed and len(reasons) == len(names) and len(restating) == 1:  # it is the only predictor
         examined[restating[0]] = learn_feature(table, restating[0])
         del reasons[restating[0]]
     kept, notes = (
         [found for found in examined.values() if not isinstance(found, str)],
         left_out(reasons),
     )
-    if not kept:
+    if is_needed and not kept:
         raise InputError(
             f"No column of {table.name} is left to predict {quoted(target)} from. "
             + " ".join([*notes, "Name the columns to use with --features."])

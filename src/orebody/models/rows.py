@@ -78,6 +78,13 @@ def copies_in(table: Table, problem: Problem) -> Array | None:
     another value in most of the originals, and never differ in their outcome alone.
     """
     rows = len(problem.outcomes)
+    if problem.vocabulary:  # equal texts are copies, however few
+        _, firsts, places = np.unique(
+            table.frame.hash_rows().to_numpy(), return_index=True, return_inverse=True
+        )
+        return (
+            firsts.argsort().argsort()[places] if _FEWEST_ORIGINALS <= len(firsts) < rows else None
+        )
     richest = max(problem.columns, key=lambda column: len(np.unique(column[:500])))
     if (
         rows > _PROBED

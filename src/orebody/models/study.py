@@ -25,6 +25,7 @@ from orebody.models.rows import copies_in, counted_out, weighed, without_blanks
 from orebody.models.scores import Scores
 from orebody.models.testing import HeldOut, Trial, cross_tested, scored_on
 from orebody.models.training import Training
+from orebody.models.vocabulary import MOST_EQUATION_TERMS, MOST_TERMS
 from orebody.prepare.encoding import learn_feature
 from orebody.prepare.predictors import as_predictors
 from orebody.table.sources import files_of
@@ -80,7 +81,16 @@ class Study:
                 table = replace(table, notes=[*table.notes, note])
                 weights = weights / weights.mean()
         unused = [*ignore, *(() if features else roles)]
-        problem = pose(table, target, features, unused, options.get("positive"), as_amount, weights)
+        problem = pose(
+            table,
+            target,
+            features,
+            unused,
+            options.get("positive"),
+            as_amount,
+            weights,
+            MOST_EQUATION_TERMS if is_equation else MOST_TERMS,
+        )
         tuning_share, test_share = shares_of(options.get("split"))
         problem = replace(
             problem,

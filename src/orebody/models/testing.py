@@ -120,13 +120,16 @@ def scored_on(
 
 def encoded(table: Table, fitted: Fitted) -> list[Array]:
     require_columns(table.names, table.name, fitted.features)
-    return run_each(
-        lambda feature: feature.encode(table), fitted.features, table.frame.height > 20_000
-    )
+    is_large = table.frame.height > 20_000 and not any(each.term for each in fitted.features)
+    return run_each(lambda feature: feature.encode(table), fitted.features, is_large)
 
 
 def require_columns(names: Collection[str], place: str, features: Sequence[Feature]) -> None:
-    if missing := [each.name for each in features if find(each.name, names) is None]:
+    if missing := [
+        name
+        for name in dict.fromkeys(each.source for each in features)
+        if find(name, names) is None
+    ]:
         first, *others = missing
         also = f" It also lacks {listing(map(quoted, others))}." if others else ""
         raise InputError(

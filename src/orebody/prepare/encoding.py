@@ -19,9 +19,21 @@ from orebody.table.table import Table, not_of_kind
 
 EPOCH = datetime(1970, 1, 1)
 MICROSECONDS_A_DAY = 86_400_000_000
+PRESENCE = ("absent", "present")  # the members of a term
 
 # One program saves a flag as yes and no, the next as true and false, or as 1 and 0.
 _FLAGS = [("no", "yes"), ("false", "true"), ("0", "1"), ("n", "y"), ("f", "t")]
+
+
+@dataclass(frozen=True)
+class Term:
+    """A word of a text column, in any of its forms."""
+
+    column: str
+    key: str  # its stem
+    word: str
+    language: str
+    weight: float | None = None  # makes it a number: this, over the root of the row's terms
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,12 @@ class Feature:
     is_ordered: bool = False
     is_declared: bool = False  # the file lists its members, so some may have no rows
     is_zoned: bool = False
+    term: Term | None = None
+
+    @property
+    def source(self) -> str:
+        """The column that it is read from."""
+        return self.term.column if self.term else self.name
 
     @cached_property
     def spellings(self) -> dict[str, int] | None:
@@ -57,6 +75,10 @@ class Feature:
         return codes | {"": len(self.members)}
 
     def encode(self, table: Table) -> NDArray[Any]:
+        if self.term:
+            from orebody.prepare.text.features import index_of
+
+            return index_of(table, self.source, self.term.language).column(self.term)
         values = table.use(self.name)
         if self.type == "category":
             return self.codes_of(values)

@@ -50,7 +50,10 @@ def describe_model(desk: Analyst, id: str) -> Response:
             "typical": spreads[each.name].typical,
         }
         for each in model.features
+        if not each.term
     ]
+    texts = dict.fromkeys(each.source for each in model.features if each.term)
+    features += [{"name": name, "type": "text", "members": (), "typical": None} for name in texts]
     about = {
         "target": model.goal.name,
         "classes": model.goal.names,

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -44,6 +44,7 @@ _BY_SUFFIX = {
     **dict.fromkeys([".sqlite", ".sqlite3", ".db"], "sqlite"),
     ".arff": "arff",
 }
+_DOCUMENTS = (".txt", ".md", ".markdown", ".html", ".htm", ".xml", ".docx", ".pdf")
 DATA_SUFFIXES = tuple(_BY_SUFFIX)
 _BY_SCHEME = {
     "postgresql": "postgres",
@@ -82,7 +83,7 @@ def _matching(pattern: Path, base: Path) -> list[Path]:
     path = base / pattern
     if path.is_dir():
         files = _visible(file for file in path.iterdir() if suffix_of(file) in _BY_SUFFIX)
-        if not files:
+        if not (files := files or _documents_under(path)):
             raise InputError(f"The folder {path} has no data files.")
         return files
     if path.exists():
@@ -93,6 +94,35 @@ def _matching(pattern: Path, base: Path) -> list[Path]:
     nearby = [file.name for file in _visible(path.parent.glob("*"))]
     hint = suggest(path.name, nearby)
     raise InputError(f"No file '{path}'. {hint if hint.startswith('Did') else ''}".strip())
+
+
+def _documents_under(folder: Path) -> list[Path]:
+    found = (file for file in folder.rglob("*") if file.suffix.lower() in _DOCUMENTS)
+    return _visible(
+        file for file in found if not any(part[0] == "." for part in file.relative_to(folder).parts)
+    )
+
+
+def documents_in(location: Location) -> list[Path]:
+    """The documents that a path, a glob, or a folder and those below it hold; none among tables."""
+    files, path = find_files(location), Path(location).expanduser()
+    if not path.is_dir():
+        return files if all(file.suffix.lower() in _DOCUMENTS for file in files) else []
+    documents = _documents_under(path)
+    for file in documents:
+        require_inside(file)
+    return (
+        documents
+        if len(documents) > sum(file.suffix.lower() not in _DOCUMENTS for file in files)
+        else []
+    )
+
+
+def open_documents_in(files: Sequence[Path], options: ReadOptions) -> Sheet:
+    home = Path(os.path.commonpath([file.absolute().parent for file in files]))
+    absolute = [file.absolute() for file in files]
+    sheet: Sheet = _module("documents").open_documents(absolute, home, options.get("encoding"))
+    return sheet
 
 
 def _visible(files: Iterable[Path]) -> list[Path]:
@@ -137,7 +167,11 @@ def open_location(
     if location == STANDARD_INPUT:
         require_gate(STANDARD_INPUT, "Standard input")
         return [_open_stream(sys.stdin.buffer, "standard input", options, expect_baskets)]
-    return [open_file(path, options, expect_baskets) for path in find_files(location)]
+    files = find_files(location)
+    is_nested = Path(location).is_dir() and any(file.parent != Path(location) for file in files)
+    if all(file.suffix.lower() in _DOCUMENTS[not is_nested :] for file in files):
+        return [open_documents_in(files, options)]
+    return [open_file(path, options, expect_baskets) for path in files]
 
 
 def open_file(path: Path, options: ReadOptions, expect_baskets: bool = False) -> Sheet:

@@ -20,7 +20,7 @@ from orebody.mining.clusters.hierarchy import Linkage, hierarchical
 from orebody.mining.clusters.means import given_centers, k_means
 from orebody.mining.clusters.report import Brief
 from orebody.mining.clusters.som import self_organized
-from orebody.mining.clusters.space import Columns, Distance, Space
+from orebody.mining.clusters.space import MOST_TERMS, Columns, Distance, Space
 from orebody.models.goal import MOST_CLASSES
 from orebody.models.model import check_model_destination
 from orebody.models.options import PASSING, Save
@@ -99,7 +99,7 @@ def cluster(
         check_model_destination(save, inputs)
     table = load(data, common, [*features, *ignore] if features else None)
     table.require_rows(2, "Finding segments")
-    columns = Columns.of(table, features, ignore, common.get("kind") or {})
+    columns = Columns.of(table, features, ignore, common.get("kind") or {}, MOST_TERMS)
     space, notes = Space.learned(columns, scale, distance)
     task = Task(space, space.points(columns.values), table.row_numbers, k, seed)
 

@@ -171,7 +171,9 @@ class Brief:
         telling = [
             each for each in self.profiles.telling(segment)[:3] if abs(each.gap) >= traits.NOTABLE
         ]
-        facts = [each.against_all(self.columns.table.format(each.feature.name)) for each in telling]
+        facts = [
+            each.against_all(self.columns.table.format(each.feature.source)) for each in telling
+        ]
         text = f"Segment {segment + 1}, “{name}”, has {counted(size, 'row')} ({PERCENT(share, 0)})."
         if facts:
             text += f" {'; '.join([f'{facts[0]} overall', *facts[1:]])}."
@@ -190,7 +192,7 @@ class Brief:
         table, features = self.columns.table, self.columns.features
         texts = [
             [
-                (row[at].member, row[at].shown(row[at].value, table.format(features[at].name)))
+                (row[at].member, row[at].shown(row[at].value, table.format(features[at].source)))
                 for row in rows
             ]
             for at in shown
@@ -240,7 +242,7 @@ class Brief:
         charts |= {name: partial(draw, numbers) for name, draw in found.charts.items()}
         if chosen := found.choice:
             tables["choice"], charts["choice"] = chosen.curves, partial(_choice_chart, chosen)
-        formats = {each.name: table.format(each.name) for each in self.columns.features}
+        formats = {each.name: table.format(each.source) for each in self.columns.features}
 
         def view() -> Iterator[Block]:
             yield Block("Segments", chart="map", table=self.segments, formats=_FORMATS)

@@ -23,8 +23,11 @@ Distance = Literal["euclidean", "manhattan"]
 
 MOST_MEMBERS, MOST_NAMED_MEMBERS = 60, 1000
 LARGEST = 1e70
+MOST_TERMS = 200
 
+_TEXT_WEIGHT = 4  # standardized numbers
 _UNFIT_KINDS = ("identifier", "text", "items", "date")
+_MOST_TERM_CELLS = 30_000_000
 _CELLS_IN_CACHE = 1 << 16
 
 
@@ -39,10 +42,24 @@ class Columns:
 
     @classmethod
     def of(
-        cls, table: Table, features: Sequence[str], ignore: Sequence[str], stated: Collection[str]
+        cls,
+        table: Table,
+        features: Sequence[str],
+        ignore: Sequence[str],
+        stated: Collection[str],
+        most_terms: int = 0,
     ) -> "Columns":
         table = as_predictors(table, stated)
-        names = candidates(table, features, ignore)
+        names, terms = candidates(table, features, ignore), {}
+        if most_terms and any(table.frame[name].dtype == pl.String for name in names):
+            from orebody.prepare.text.features import is_text, term_features
+
+            texts = (
+                name for name in names if is_text(table, name, bool(features) or len(names) == 1)
+            )
+            most = min(most_terms, max(_MOST_TERM_CELLS // table.frame.height, 20))
+            terms = {name: own for name in texts if (own := term_features(table, name, most, True))}
+            names = [name for name in names if name not in terms]
 
         def examine(name: str) -> tuple[Feature, Array] | str:
             kind = table.kind(name)
@@ -57,6 +74,9 @@ class Columns:
         found = dict(zip(names, run_each(examine, names, table.frame.height > 20_000), strict=True))
         notes = left_out({name: each for name, each in found.items() if isinstance(each, str)})
         kept = [each for each in found.values() if not isinstance(each, str)]
+        for name, own in terms.items():
+            kept += [(each, each.encode(table)) for each in own]
+            notes.append(f"{name} is read as its {len(own):,} commonest terms, weighed by TF-IDF.")
         if not kept:
             lack = f"No column of {table.name} is left to compare its rows by."
             raise InputError(" ".join([lack, *notes, "Name the columns to use with --features."]))
@@ -101,6 +121,14 @@ class Space:
         numbers = [at for at, each in enumerate(columns.features) if each.type != "category"]
         found = run_each(footing, numbers, len(columns.values[0]) > 20_000)
         origins, spreads, fills, blanks = np.array(found).reshape(-1, 4).T
+        sources = [columns.features[at].term and columns.features[at].source for at in numbers]
+        for source in set(
+            filter(None, sources)
+        ):  # a text's terms share one scale, or rare ones would rule
+            own = [place for place, each in enumerate(sources) if each == source]
+            variance = sum(columns.values[numbers[place]].var() for place in own)
+            origins[own], spreads[own] = 0, np.sqrt(variance / _TEXT_WEIGHT) or 1
+            wild.difference_update(numbers[place] for place in own)
         # Two categories then weigh as much as a standardized number does, on average.
         apart = 2 ** (0.5 if distance == "manhattan" else 1) if scale == "standard" else 1
         metric = Metric(len(numbers), float(apart), distance == "manhattan")

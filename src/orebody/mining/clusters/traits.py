@@ -1,7 +1,7 @@
 """What sets each segment apart: its gaps from the whole table, its name and a rule for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from orebody.mining.clusters.space import Columns, sample_rows
 from orebody.models.goal import Goal
 from orebody.models.problem import Problem
 from orebody.models.reasons import value_text
-from orebody.prepare.encoding import Feature
+from orebody.prepare.encoding import PRESENCE, Feature
 
 NOTABLE = 0.25  # standard deviations
 
@@ -34,6 +34,8 @@ class Trait(NamedTuple):
 
     @property
     def words(self) -> str:
+        if self.feature.term:
+            return f"“{self.feature.term.word}”"
         name = shortened(one_line(self.feature.name), 40)
         if self.feature.type == "category":
             return f"{name} = {shortened(one_line(self.member), 30)}"
@@ -50,6 +52,11 @@ class Trait(NamedTuple):
         return figure(value, 3) if shown_as == Format() else shown_as.brief(value)
 
     def against_all(self, shown_as: Format) -> str:
+        if self.feature.term:
+            return (
+                f"{self.feature.name} weighs {figure(self.value / self.usual, 2)} times what it "
+                "does"
+            )
         value, usual = (self.shown(each, shown_as) for each in (self.value, self.usual))
         if self.feature.type == "category":
             return f"{self.feature.name} is {self.member} in {value} against {usual}"
@@ -93,7 +100,8 @@ class Profiles:
         return list(map(list, zip(*(by_feature[at] for at in sorted(by_feature)), strict=True)))
 
     def telling(self, segment: int) -> list[Trait]:
-        return sorted(self.traits[segment], key=lambda trait: -round(abs(trait.gap), 9))
+        own = (each for each in self.traits[segment] if each.gap >= 0 or not each.feature.term)
+        return sorted(own, key=lambda trait: -round(abs(trait.gap), 9))
 
     @cached_property
     def names(self) -> list[str]:
@@ -102,7 +110,8 @@ class Profiles:
             return ["The one segment"]
 
         def name(segment: int, most: int) -> str:
-            traits = self.telling(segment)[:most]
+            if not (traits := self.telling(segment)[:most]):
+                return "Few of the terms"
             bar = 0 if most > 2 else max(NOTABLE, min(_MIDDLING, abs(traits[0].gap) / 2))
             words = [each.words for each in traits if abs(each.gap) >= bar]
             text = ", ".join(words) or "close to the average"
@@ -128,6 +137,15 @@ def descriptions(columns: Columns, labels: Array, count: int, seed: int) -> Sequ
     from orebody.mining.trees.conditions import spoken
     from orebody.mining.trees.methods import Method
 
+    pairs = [
+        (replace(each, type="category", members=PRESENCE), (own > 0).view(np.uint8))
+        if each.term
+        else (each, own)
+        for each, own in zip(columns.features, columns.values, strict=True)
+    ]
+    columns = replace(
+        columns, features=[each for each, _ in pairs], values=[own for _, own in pairs]
+    )
     rows = sample_rows(len(labels), _MOST_RULED_ROWS, seed)
     sample, goal = [each[rows] for each in columns.values], Goal("in", pl.Series([False, True]), 1)
     by_name = {each.name: at for at, each in enumerate(columns.features)}

@@ -72,6 +72,8 @@ def from_lists(lists: pl.Series) -> Coded:
     """Of real lists, or of text such as `tea; jam`."""
     notes = []
     if not isinstance(lists.dtype, pl.List):
+        if is_prose(lists):
+            return from_text(lists)
         text = _unbracketed(texts(lists))
         separator = max(
             LIST_SEPARATORS, key=lambda mark: text.str.contains(mark, literal=True).sum()
@@ -82,6 +84,29 @@ def from_lists(lists: pl.Series) -> Coded:
     if flat.has_nulls():
         lists, flat = lists.list.drop_nulls(), flat.drop_nulls()
     return from_cells(flat, lists.list.len().to_numpy().astype(np.int64), notes)
+
+
+def is_prose(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String or not cells.head(200).str.contains(" [^,;|]+ ").any():
+        return False
+    from orebody.prepare.text import features
+
+    return features.is_prose(cells)
+
+
+def from_text(cells: pl.Series) -> Coded:
+    """Each term is an item."""
+    from orebody.prepare.text.terms import Rules, term_matrix
+    from orebody.prepare.text.words import words_of_documents
+
+    found = term_matrix(words_of_documents(cells), Rules())
+    note = f"{cells.name} is free text, so its terms are the items."
+    return Coded(
+        found.counts.indices.astype(np.uint32),
+        found.terms,
+        np.diff(found.counts.indptr).astype(np.int64),
+        [note],
+    )
 
 
 def _unbracketed(text: pl.Series) -> pl.Series:

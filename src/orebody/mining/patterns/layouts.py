@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Annotated, Literal
 
 import polars as pl
@@ -14,6 +15,7 @@ from orebody.mining.patterns import coding
 from orebody.mining.patterns.coding import LIST_SEPARATORS, Coded
 from orebody.mining.patterns.lines import LineOptions, Part, named_as, not_ignored
 from orebody.prepare.choosing import Features, candidates, choose, left_out
+from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table
 
 BINS = 3
@@ -82,6 +84,8 @@ def recognized(table: Table, given: Layout, options: BasketOptions) -> Layout:
     if given.items or (given.basket and given.item) or is_across_columns(options):
         return given
     free = [name for name in not_ignored(list(table.names), options) if name not in given.columns]
+    if not given.item and not given.basket and _texts(table, free):
+        return given
     if not given.item and (items := list_column(table, free)):
         return replace(given, items=items)
     for layout in given.by_names(list(table.names), options):
@@ -98,6 +102,11 @@ def recognized(table: Table, given: Layout, options: BasketOptions) -> Layout:
             f"--basket. It has {listing(map(quoted, free), 12)}."
         )
     return given
+
+
+def _texts(table: Table, names: Sequence[str]) -> list[str]:
+    own = (table.frame[name] for name in names if table.frame[name].dtype == pl.String)
+    return [each.name for each in own if coding.is_prose(each) and table.kind(each.name) == "text"]
 
 
 def list_column(table: Table, names: Sequence[str]) -> str | None:
@@ -129,6 +138,19 @@ def across_columns(table: Table, layout: Layout, options: BasketOptions) -> tupl
     names = candidates(table, options.get("features", ()), options.get("ignore", ()))
     names = [name for name in names if name not in layout.columns]
     asked = options.get("layout")
+    if texts := _texts(table, names):
+        is_plain = options.get("features") or asked
+        others = [
+            name
+            for name in names
+            if name not in texts and (is_plain or table.kind(name) in GROUPING_KINDS)
+        ]
+        parts = [coding.from_text(table.frame[name]) for name in texts]
+        parts += (
+            [coding.from_attributes(table, others, options.get("bins", BINS))] if others else []
+        )
+        notes = [note for part in parts for note in part.notes]
+        return replace(reduce(Coded.joined, parts), notes=notes), True
     if not asked and (slots := _slots(table, names)):
         note = f"Each row is a basket, with its items in {slots[0]} to {slots[-1]}."
         found = coding.from_lists(table.frame.select(pl.concat_list(slots)).to_series())

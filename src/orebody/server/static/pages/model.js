@@ -35,7 +35,7 @@ export default async function page({ params, project }) {
 function whatIf(id, model) {
   const inputs = model.features.map(({ type, members, typical }) => (type === "category"
     ? select([["", "(blank)"], ...members], typical)
-    : h("input", { type: type === "date" ? "date" : "number", step: "any", value: typical?.slice(0, type === "date" ? 10 : 99) ?? "" })));
+    : h("input", { type, step: "any", value: typical?.slice(0, type === "date" ? 10 : 99) ?? "" })));
   const answer = h(".stack", { "aria-live": "polite" });
   let latest = 0;
 

@@ -1,0 +1,121 @@
+"""Spans of bytes as codes and their distinct texts, without making a string of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from orebody.core.kernels import Array, helper, kernel
+
+_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+
+class Bytes(NamedTuple):
+    """The same memory twice: byte by byte, and as the eight bytes that start at each place."""
+
+    single: Array
+    eights: Array
+
+    @classmethod
+    def of(cls, content: bytes | Array) -> "Bytes":
+        single = np.zeros(len(content) + 8, np.uint8)
+        single[:-8] = np.frombuffer(content, np.uint8)
+        return cls(single, np.ndarray(len(content) + 1, "<u8", single, strides=(1,)))
+
+
+class Interned(NamedTuple):
+    codes: Array
+    texts: pl.Series  # by code, in the order of first appearance
+
+
+@helper
+def _last(eights: Array, at: int, end: int) -> np.uint64:
+    return eights[at] & (~np.uint64(0) >> np.uint64(8 * (8 - (end - at)))) * np.uint64(end > at)  # type: ignore[no-any-return]
+
+
+@helper
+def _key(eights: Array, start: int, end: int) -> np.uint64:
+    """Up to eight bytes are their own key, and more are hashed."""
+    key = np.uint64(0)
+    while end - start > 8:
+        key = (key ^ eights[start]) * _ODD
+        key ^= key >> _HALF
+        start += 8
+    return key ^ _last(eights, start, end)
+
+
+@helper
+def _are_same(eights: Array, start: int, end: int, other: int) -> bool:
+    while end - start > 8:
+        if eights[start] != eights[other]:
+            return False
+        start, other = start + 8, other + 8
+    return bool(_last(eights, start, end) == _last(eights, other, other + end - start))
+
+
+@helper
+def _slot(key: np.uint64, size: int) -> np.uint64:
+    return ((key ^ key >> _HALF) * _ODD >> _HALF) & np.uint64(size - 1)
+
+
+@helper
+def _fill(
+    eights: Array, spans: Array, at: int, count: int, table: Array, codes: Array, firsts: Array
+) -> tuple[int, int]:
+    """Goes on from a span until the table is half full. Its rows are a key, then a length and a
+    code plus 1."""
+    while at < len(spans) and 2 * count < len(table):
+        start, end = np.int64(spans[at, 0]), np.int64(spans[at, 1])
+        key, length = _key(eights, start, end), np.uint64(end - start)
+        slot = _slot(key, len(table))
+        while entry := table[slot, 1]:
+            code = np.uint32(entry) - np.uint32(1)
+            is_alike = table[slot, 0] == key and entry >> _HALF == length
+            if is_alike and (length <= 8 or _are_same(eights, start, end, spans[firsts[code], 0])):
+                break
+            slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+        else:
+            table[slot, 0], table[slot, 1] = key, length << _HALF | np.uint64(count + 1)
+            code, firsts[count] = np.uint32(count), at
+            count += 1
+        codes[at] = code
+        at += 1
+    return at, count
+
+
+@kernel
+def _interned(content: Bytes, spans: Array) -> tuple[Array, Array, Array]:
+    codes, firsts = np.empty(len(spans), np.uint32), np.empty(len(spans), np.uint32)
+    table, at, count = np.zeros((1024, 2), np.uint64), 0, 0
+    while True:
+        at, count = _fill(content.eights, spans, at, count, table, codes, firsts)
+        if at == len(spans):
+            break
+        old, table = table, np.zeros((4 * len(table), 2), np.uint64)
+        for row in range(len(old)):
+            slot = _slot(old[row, 0], len(table))
+            while table[slot, 1]:
+                slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+            table[slot, 0], table[slot, 1] = old[row, 0], old[row, 1]
+    offsets = np.zeros(count + 1, np.int64)
+    for code in range(count):
+        offsets[code + 1] = offsets[code] + spans[firsts[code], 1] - spans[firsts[code], 0]
+    packed = np.empty(offsets[-1], np.uint8)
+    for code in range(count):
+        start = np.int64(spans[firsts[code], 0]) - offsets[code]
+        for place in range(offsets[code], offsets[code + 1]):
+            packed[place] = content.single[start + place]
+    return codes, offsets, packed
+
+
+def interned(content: Bytes, spans: Array) -> Interned:
+    """`spans` has rows of a start and an end. Bytes that are no UTF-8 become U+FFFD."""
+    import pyarrow as pa
+
+    codes, offsets, packed = _interned(content, spans)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(packed)]
+    raw = pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
+    texts = raw.cast(pl.String, strict=False)
+    if len(unsound := texts.is_null().arg_true()):
+        texts.scatter(unsound, [each.decode(errors="replace") for each in raw.gather(unsound)])
+    return Interned(codes, texts)
