@@ -36,6 +36,9 @@ if TYPE_CHECKING:
     from orebody.mining.text.terms import terms as terms
     from orebody.mining.text.topics import topics as topics
     from orebody.mining.trees.tree import tree as tree
+    from orebody.mining.web.crawl import crawl as crawl
+    from orebody.mining.web.links import links as links
+    from orebody.mining.web.weblog import weblog as weblog
     from orebody.models.evaluate import evaluate as evaluate
     from orebody.models.export import export as export
     from orebody.models.predict import predict as predict

@@ -57,5 +57,8 @@ ANALYSES = {
     "terms": Entry("orebody.mining.text.terms", "Which words stand out?", _TEXT),
     "topics": Entry("orebody.mining.text.topics", "What are they writing about?", _TEXT),
     "sentiment": Entry("orebody.mining.text.sentiment", "How do they feel?", _TEXT),
+    "weblog": Entry("orebody.mining.web.weblog", "What do visitors do?", _WEB),
+    "links": Entry("orebody.mining.web.links", "Which pages matter?", _WEB),
+    "crawl": Entry("orebody.mining.web.crawl", "What is on this site, and what is broken?", _WEB),
     "report": Entry("orebody.project.report.report", "What should a manager know?", _SUM),
 }

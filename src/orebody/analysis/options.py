@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 import pydantic
 from pydantic import BeforeValidator, Field
 from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
 
 from orebody.core.errors import InputError
 from orebody.core.names import suggest
@@ -39,17 +40,7 @@ Seed = Annotated[int, option("The seed of every random choice.", ge=0)]
 AS_OF_HELP = "Use an earlier snapshot of the warehouse: its number, or a date or time."
 
 
-class Common(ReadOptions, total=False):
-    """The options that every analysis takes."""
-
-    where: Annotated[
-        Names | dict[str, Any],
-        option(
-            "Keep the rows where NAME=VALUE; also !=, <, <=, >, >= and ~ (contains).",
-            title="FILTER",
-        ),
-    ]
-    as_of: Annotated[str | datetime | date | None, option(AS_OF_HELP, title="SNAPSHOT")]
+class Output(TypedDict, total=False):
     steps: Annotated[bool, option("Show the working.")]
     out: Annotated[
         str | os.PathLike[str] | None,
@@ -58,6 +49,21 @@ class Common(ReadOptions, total=False):
             title="FILE",
         ),
     ]
+
+
+class _Filters(ReadOptions, total=False):
+    where: Annotated[
+        Names | dict[str, Any],
+        option(
+            "Keep the rows where NAME=VALUE; also !=, <, <=, >, >= and ~ (contains).",
+            title="FILTER",
+        ),
+    ]
+    as_of: Annotated[str | datetime | date | None, option(AS_OF_HELP, title="SNAPSHOT")]
+
+
+class Common(_Filters, Output, total=False):
+    """The options that every analysis of rows takes."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,9 @@ class Options:
     @property
     def _fields(self) -> dict[str, FieldInfo]:
         return {name[:-1]: field for name, field in self.model.model_fields.items()}
+
+    def has(self, name: str) -> bool:
+        return name in self._own or name in self._shared
 
     def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The function's own options, defaults included, and the shared ones that were given."""

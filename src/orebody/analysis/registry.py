@@ -15,7 +15,9 @@ from orebody.analysis.result import Result
 from orebody.table.sources import files_of
 
 Parameters = ParamSpec("Parameters")
-InputKind = Literal["table", "baskets", "sequences", "series", "documents", "graph", "decision"]
+InputKind = Literal[
+    "table", "baskets", "sequences", "series", "documents", "graph", "decision", "site"
+]
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
             )
         valid = options.check(given)
         out, show_steps = valid.pop("out", None), valid.pop("steps", False)
-        inputs = files_of(arguments[-1])
+        inputs = files_of(arguments[-1]) if options.has("where") else []
         if out is not None:
             check_destination(out, inputs)  # before the work, not after it
         result = untyped(*arguments, **valid)

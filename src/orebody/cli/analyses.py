@@ -13,6 +13,8 @@ from orebody.analysis.result import Result
 from orebody.cli.run import deliver
 
 _TYPES = {"integer": click.INT, "number": click.FLOAT}
+_ROWS = "a file, a glob, a folder, a database address, - for standard input, or a cube"
+_SITE = "the address of the first page"
 
 JSON = click.Option(
     ["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else."
@@ -24,13 +26,13 @@ IN_PROJECT = click.Option(
 
 def command_for(name: str) -> click.Command:
     analysis = registry.get(name)
-    options = analysis.options.described()
+    options, is_site = analysis.options.described(), analysis.takes == "site"
 
-    def call(data: str, project: str | None, as_json: bool, **values: Any) -> None:
+    def call(data: str, as_json: bool, project: str | None = None, **values: Any) -> None:
         given = given_options(values)
 
         def work() -> Result:
-            return analysis.run(locate(data, project), **given)
+            return analysis.run(data if is_site else locate(data, project), **given)
 
         deliver(work, as_json, given.get("out"))
 
@@ -40,11 +42,10 @@ def command_for(name: str) -> click.Command:
         params=[
             click.Argument(["data"], type=click.Path(allow_dash=True)),
             *map(parameter, options),
-            IN_PROJECT,
+            *[IN_PROJECT] * (not is_site),
             JSON,
         ],
-        help=f"{analysis.question} {analysis.summary}\n\n"
-        "DATA is a file, a glob, a folder, a database address, - for standard input, or a cube.",
+        help=f"{analysis.question} {analysis.summary}\n\nDATA is {_SITE if is_site else _ROWS}.",
         epilog=f"\b\nExample: {analysis.example_command}",
     )
 

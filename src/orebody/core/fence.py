@@ -58,3 +58,7 @@ def _refusal(what: str, fence: Fence) -> InputError:
         "an "
         "editor and start the workbench again."
     )
+
+
+def is_standing() -> bool:
+    return _current.get() is not None

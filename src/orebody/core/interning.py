@@ -1,12 +1,13 @@
 """Spans of bytes as codes and their distinct texts, without making a string of each."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from orebody.core.kernels import Array, helper, kernel
 
+_whole: Any = np.int64
 _ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
@@ -30,7 +31,9 @@ class Interned(NamedTuple):
 
 @helper
 def _last(eights: Array, at: int, end: int) -> np.uint64:
-    return eights[at] & (~np.uint64(0) >> np.uint64(8 * (8 - (end - at)))) * np.uint64(end > at)  # type: ignore[no-any-return]
+    return eights[at] & (~np.uint64(0) >> np.uint64(8 * (8 - (end - at)) & 63)) * np.uint64(
+        end > at
+    )  # type: ignore[no-any-return]
 
 
 @helper
@@ -60,49 +63,50 @@ def _slot(key: np.uint64, size: int) -> np.uint64:
 
 @helper
 def _fill(
-    eights: Array, spans: Array, at: int, count: int, table: Array, codes: Array, firsts: Array
+    eights: Array, spans: Array, first: int, count: int, table: Array, codes: Array, firsts: Array
 ) -> tuple[int, int]:
     """Goes on from a span until the table is half full. Its rows are a key, then a length and a
     code plus 1."""
-    while at < len(spans) and 2 * count < len(table):
-        start, end = np.int64(spans[at, 0]), np.int64(spans[at, 1])
+    for at in range(first, len(spans)):
+        start, end = _whole(spans[at, 0]), _whole(spans[at, 1])
         key, length = _key(eights, start, end), np.uint64(end - start)
         slot = _slot(key, len(table))
-        while entry := table[slot, 1]:
-            code = np.uint32(entry) - np.uint32(1)
-            is_alike = table[slot, 0] == key and entry >> _HALF == length
-            if is_alike and (length <= 8 or _are_same(eights, start, end, spans[firsts[code], 0])):
-                break
+        while table[slot, 1]:
+            if table[slot, 0] == key and table[slot, 1] >> _HALF == length:
+                other = _whole(firsts[np.uint32(table[slot, 1]) - 1, 0]) if length > 8 else start
+                if other == start or _are_same(eights, start, end, other):
+                    break
             slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
-        else:
+        if not table[slot, 1]:
+            if 2 * count == len(table):
+                return at, count
             table[slot, 0], table[slot, 1] = key, length << _HALF | np.uint64(count + 1)
-            code, firsts[count] = np.uint32(count), at
+            firsts[count, 0], firsts[count, 1] = start, end
             count += 1
-        codes[at] = code
-        at += 1
-    return at, count
+        codes[at] = np.uint32(table[slot, 1]) - 1
+    return len(spans), count
 
 
 @kernel
 def _interned(content: Bytes, spans: Array) -> tuple[Array, Array, Array]:
-    codes, firsts = np.empty(len(spans), np.uint32), np.empty(len(spans), np.uint32)
+    codes, firsts = np.empty(len(spans), np.uint32), np.empty((len(spans), 2), np.uint32)
     table, at, count = np.zeros((1024, 2), np.uint64), 0, 0
     while True:
         at, count = _fill(content.eights, spans, at, count, table, codes, firsts)
         if at == len(spans):
             break
         old, table = table, np.zeros((4 * len(table), 2), np.uint64)
-        for row in range(len(old)):
+        for row in np.flatnonzero(old[:, 1]):
             slot = _slot(old[row, 0], len(table))
             while table[slot, 1]:
                 slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
             table[slot, 0], table[slot, 1] = old[row, 0], old[row, 1]
     offsets = np.zeros(count + 1, np.int64)
     for code in range(count):
-        offsets[code + 1] = offsets[code] + spans[firsts[code], 1] - spans[firsts[code], 0]
+        offsets[code + 1] = offsets[code] + firsts[code, 1] - firsts[code, 0]
     packed = np.empty(offsets[-1], np.uint8)
     for code in range(count):
-        start = np.int64(spans[firsts[code], 0]) - offsets[code]
+        start = np.int64(firsts[code, 0]) - offsets[code]
         for place in range(offsets[code], offsets[code + 1]):
             packed[place] = content.single[start + place]
     return codes, offsets, packed

@@ -56,7 +56,7 @@ class Vocabulary:
         return replace(self, presence=self.presence[chosen])
 
     def telling(self, targets: Array) -> Array:
-        """The terms that go most with an amount or any class, by chi-square, the strongest first."""
+        """The terms that go most with an amount or any class by chi-square, strongest first."""
         count, gaps = len(targets), targets - targets.mean(axis=0)
         held = np.bincount(self.presence.indices, minlength=len(self.features))
         spreads = np.outer(held * (1 - held / count), gaps.var(axis=0))

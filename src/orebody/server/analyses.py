@@ -30,6 +30,9 @@ _USUAL = (
     "target",
     "k",
     "horizon",
+    "text",
+    "from_column",
+    "to_column",
     "query",
     "basket",
     "item",
@@ -47,14 +50,17 @@ class Order(BaseModel):
     analysis: str = Field(description="Its name, or predict or retrain.", examples=["tree"])
     cube: str | None = Field(None, description="A cube or a dimension's table to read.")
     file: str | None = Field(None, description="Or a file of the project, such as data/a.csv.")
+    site: str | None = Field(None, description="Or, for crawl, a public web address.")
     options: dict[str, Any] = Field(
         {}, description="As in Python. A model goes by the id of its run."
     )
 
     @model_validator(mode="after")
     def _has_one_input(self) -> Self:
-        if (self.cube is None) == (self.file is None):
-            raise ValueError("name either a cube or a file")
+        if [self.cube, self.file, self.site].count(None) != 2 or (self.site is None) == (
+            self.analysis == "crawl"
+        ):
+            raise ValueError("name either a cube or a file, or for crawl a site")
         return self
 
 
@@ -79,6 +85,7 @@ def described_analyses() -> list[dict[str, Any]]:
         return {
             "name": name,
             "question": analysis.question,
+            "takes": analysis.takes,
             "topic": ANALYSES[name].topic,
             "summary": analysis.summary,
             "options": options,
@@ -99,7 +106,9 @@ def list_columns(desk: Analyst, file: str) -> Response:
 def start_run(desk: Analyst, order: Order) -> Run:
     """Starts an analysis in the background. Ask for the run until it is no longer running."""
     return desk.start(
-        order.analysis, order.model_dump(include={"cube", "file"}, exclude_none=True), order.options
+        order.analysis,
+        order.model_dump(include={"cube", "file", "site"}, exclude_none=True),
+        order.options,
     )
 
 

@@ -56,7 +56,7 @@ def judge_kind(values: pl.Series, members: Callable[[], pl.Series], leading: boo
         return "items"
     if dtype.is_numeric():
         labels = dtype.is_integer() and (
-            named_as_code(values.name) or (leading and _counts_rows(values))
+            named_as_code(values.name) or (leading and counts_rows(values))
         )
         return "identifier" if labels else "number"
     if isinstance(dtype, pl.Enum):
@@ -66,10 +66,10 @@ def judge_kind(values: pl.Series, members: Callable[[], pl.Series], leading: boo
     return _judge_text(members().cast(pl.String), values.count(), values.name)
 
 
-def _counts_rows(values: pl.Series) -> bool:
+def counts_rows(values: pl.Series) -> bool:
     if len(values) < 8 or values[0] not in (0, 1) or values.has_nulls():
         return False
-    steps = values.cast(pl.Int64, strict=False).diff().drop_nulls()
+    steps = values.cast(pl.Float64).diff().drop_nulls()
     return bool((steps == 1).all()) and not _COUNTING_WORDS & set(words_of(values.name))
 
 

@@ -38,6 +38,9 @@ class ReadOptions(TypedDict, total=False):
         Field(description="Whether 03/04/2025 has the day or the month first."),
     ]
     decimal: Annotated[Literal[".", ","] | None, Field(description="The decimal mark.")]
+    keep_addresses: Annotated[
+        bool | None, Field(description="Show a web log's client addresses, not keyed hashes.")
+    ]
     kind: Annotated[
         dict[str, KindName] | None,
         Field(

@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 import sys
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -43,6 +45,7 @@ _BY_SUFFIX = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".sqlite", ".sqlite3", ".db"], "sqlite"),
     ".arff": "arff",
+    ".log": "access_log",
 }
 _DOCUMENTS = (".txt", ".md", ".markdown", ".html", ".htm", ".xml", ".docx", ".pdf")
 DATA_SUFFIXES = tuple(_BY_SUFFIX)
@@ -52,12 +55,13 @@ _BY_SCHEME = {
     "mysql": "mysql",
     "mariadb": "mysql",
 }
+_HIT = re.compile(rb'[^\s"{]+(?:,? \S+){2,5} \[\d\d/\w{3}/\d{4}:[\d:]{8} [-+]\d{4}\] "')
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
 def suffix_of(path: Path) -> str:
-    """The extension that names the format: `.csv` for `sales.CSV.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """The extension that names the format: `.csv` for `sales.CSV.gz`, `.log` for `a.log.2`."""
+    return Path(re.sub(r"(?<=\.log)[-.][\d-]+$", "", path.name.lower().removesuffix(".gz"))).suffix
 
 
 def names_file(text: str) -> bool:
@@ -83,6 +87,7 @@ def _matching(pattern: Path, base: Path) -> list[Path]:
     path = base / pattern
     if path.is_dir():
         files = _visible(file for file in path.iterdir() if suffix_of(file) in _BY_SUFFIX)
+        files = [file for file in files if suffix_of(file) != ".log"] or files
         if not (files := files or _documents_under(path)):
             raise InputError(f"The folder {path} has no data files.")
         return files
@@ -195,11 +200,25 @@ def format_of(path: Path) -> str:
     for magic, name in _BY_FIRST_BYTES.items():
         if start.startswith(magic):
             return name
-    if suffix_of(path) in _BY_SUFFIX:
+    if _is_log(start):
+        return "access_log"
+    if suffix_of(path) in _BY_SUFFIX and suffix_of(path) != ".log":
         return _BY_SUFFIX[suffix_of(path)]
     if re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[\[{])', start):
         return "json_rows"
     return "arff" if re.match(rb"(?is)\s*(?:%[^\n]*+\s*+)*+@relation", start) else "delimited"
+
+
+def _is_log(start: bytes) -> bool:
+    """Most of its first lines look like hits."""
+    with suppress(zlib.error):
+        start = (
+            zlib.decompressobj(31).decompress(start, len(start) * 4)
+            if start[:2] == b"\x1f\x8b"
+            else start
+        )
+    lines = list(filter(bytes.strip, start.replace(b"\0", b"").split(b"\n")[:50]))
+    return 3 * sum(bool(_HIT.match(line)) for line in lines) > max(len(lines) - 3, 0)
 
 
 def table_names(path: Path) -> list[str]:

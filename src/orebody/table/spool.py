@@ -15,7 +15,8 @@ MOST_HELD = 200_000_000  # bytes
 
 
 class Spool(Generic[Key]):
-    def __init__(self) -> None:
+    def __init__(self, most_held: int | None = None) -> None:
+        self._most_held = most_held
         self._frames: dict[Key, pl.DataFrame | Path] = {}
         self._outlines: dict[Key, pl.DataFrame] = {}
         self._size = 0.0
@@ -27,7 +28,7 @@ class Spool(Generic[Key]):
     def put(self, key: Key, frame: pl.DataFrame) -> None:
         self._outlines[key] = pl.DataFrame(schema=frame.schema)
         self._size += frame.estimated_size()
-        if self._size <= MOST_HELD:
+        if self._size <= (self._most_held or MOST_HELD):
             self._frames[key] = frame
             return
         self._frames[key] = path = Path(self._folder.name, str(key))

@@ -17,6 +17,7 @@ from orebody.prepare.choosing import candidates, left_out
 from orebody.prepare.encoding import MICROSECONDS_A_DAY, Feature, learn_feature
 from orebody.prepare.predictors import as_predictors
 from orebody.prepare.scaling import Scale, center_and_spread
+from orebody.table.kinds import counts_rows
 from orebody.table.table import Table
 
 Distance = Literal["euclidean", "manhattan"]
@@ -63,6 +64,12 @@ class Columns:
 
         def examine(name: str) -> tuple[Feature, Array] | str:
             kind = table.kind(name)
+            if (
+                kind == "number"
+                and counts_rows(table.frame[name].head(10))
+                and counts_rows(table.frame[name])
+            ):
+                kind = "identifier"  # row numbers, wherever they stand
             is_only_number = len(names) == 1 and table.frame[name].dtype.is_numeric()
             if not features and kind in _UNFIT_KINDS and not is_only_number:
                 return kind

@@ -1,6 +1,7 @@
 """Documents ranked against a query, and a word in its contexts."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -71,10 +72,7 @@ def contexts(corpus: Corpus, found: TermMatrix, word: str, seed: int) -> pl.Data
             spans[: last + _WINDOW + 1][-1, 1],
         )
         rows.append(
-            [
-                " ".join(raw[owner][start:end].decode().split())
-                for start, end in zip(cuts, cuts[1:], strict=False)
-            ]
+            [" ".join(raw[owner][start:end].decode().split()) for start, end in pairwise(cuts)]
         )
     table = pl.DataFrame(rows, ["before", "word", "after"], orient="row")
     around = words_of_documents(table["before"] + " . " + table["after"])

@@ -1,4 +1,4 @@
-"""How warm or cold English text is, by VADER (Hutto and Gilbert, 2014), and which words make it so."""
+"""How warm or cold English text is, by VADER (Hutto and Gilbert, 2014), and by which words."""
 
 import re
 from functools import cache
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import stop_words
-from vaderSentiment import vaderSentiment as vader
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer, SentiText, normalize
 
 from orebody.core.kernels import Array
 from orebody.core.progress import step
@@ -25,11 +25,11 @@ class Reading(NamedTuple):
     words: list[tuple[str, float]]  # a negated one starts with "not"
 
 
-class _Analyzer(vader.SentimentIntensityAnalyzer):  # type: ignore[misc]
+class _Analyzer(SentimentIntensityAnalyzer):  # type: ignore[misc]
     """It keeps what each word added, which VADER itself only sums."""
 
     def score_valence(self, sentiments: list[float], text: str) -> dict[str, Any]:
-        words = (each.lower() for each in vader.SentiText(text).words_and_emoticons)
+        words = (each.lower() for each in SentiText(text).words_and_emoticons)
         told = [
             (f"not {word}" if value * self.lexicon.get(word, value) < 0 else word, value)
             for word, value in zip(words, sentiments, strict=False)
@@ -52,7 +52,7 @@ def readings(texts: list[str]) -> list[Reading]:
             plain = text.replace("’", "'")
             pieces = [plain] if len(plain) <= _LONGEST_WHOLE else _PIECE.findall(plain)
             parts = list(map(analyzer.polarity_scores, pieces))
-            score = vader.normalize(sum(each["total"] for each in parts))
+            score = normalize(sum(each["total"] for each in parts))
             found.append(
                 Reading(round(score, 4), [pair for each in parts for pair in each["words"]])
             )

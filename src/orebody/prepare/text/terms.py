@@ -43,13 +43,14 @@ class Counts(NamedTuple):
 
 @kernel
 def _counted(offsets: Array, codes: Array, terms: Array, size: int) -> tuple[Array, ...]:
-    """A code's term is -1 if it has none. Returns `Counts`, then each term's count and documents."""
+    """A code's term is -1 if it has none. Returns `Counts`, and each term's tallies."""
     found, times = np.empty((2, offsets[-1] - offsets[0] + 1), np.int32)
     ends, count = np.zeros(len(offsets), np.int64), 0
-    tallies = np.zeros((size, 3), np.int64)  # also 1 more than its latest place
+    tallies = np.zeros((size, 3), np.int64)  # count, documents, 1 more than its latest place
     for document in range(len(offsets) - 1):
         for code in codes[offsets[document] : offsets[document + 1]]:
-            if (term := terms[code]) < 0:
+            term = terms[code]
+            if term < 0:
                 continue
             own = np.uint32(term)
             is_new = tallies[own, 2] <= ends[document]

@@ -105,7 +105,15 @@ class Desk:
         """A mistake in the options is refused at once. One in the data fails the run."""
         analysis, work = self.prepared(analysis, options)
         cubes = self.cubes() if "cube" in data else None
-        rows = cubes.cube(data["cube"]) if cubes else self.file(data["file"])
+        if "site" in data:
+            self.account.require("analyst", all_rows=True)
+        rows: Any = (
+            cubes.cube(data["cube"])
+            if cubes
+            else data["site"]
+            if "site" in data
+            else self.file(data["file"])
+        )
         return self._bench.runs.start(
             analysis,
             lambda: work(rows),
@@ -164,8 +172,8 @@ class Desk:
         if "model" in given:
             given["model"] = f"{WAREHOUSE}/runs/{given['model']}/model.json"
         model = [given.pop("model")] if analysis in WITH_MODEL else []
-        words = [data["cube"], "-p", "."] if "cube" in data else [data["file"]]
-        code = f"ob.Project().cube({data['cube']!r})" if "cube" in data else repr(data["file"])
+        words = [data["cube"], "-p", "."] if "cube" in data else [*data.values()]
+        code = f"ob.Project().cube({data['cube']!r})" if "cube" in data else repr(words[0])
         return {
             "command": as_command([analysis, *model, *words], given),
             "python": as_python(analysis, [*map(repr, model), code], given),

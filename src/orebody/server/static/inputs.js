@@ -4,7 +4,7 @@ import { at, put } from "./api.js";
 import { h } from "./dom.js";
 
 export const isRecipe = (name) => /\.ya?ml$/i.test(name);
-export const nameOf = (data) => data.cube ?? data.file ?? "";
+export const nameOf = (data) => data.cube ?? data.file ?? data.site ?? "";
 
 /** A select whose value `dataOf` turns into the `cube` or `file` of a run. */
 export function dataPicker(cubes, files, chosen = {}) {

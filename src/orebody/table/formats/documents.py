@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -16,7 +17,12 @@ from orebody.table.formats.sheet import Sheet
 
 LARGEST = 200 << 20  # bytes of one file, unpacked
 
-_SCHEMA = {"file": pl.String, "folder": pl.String, "modified": pl.Datetime("us"), "text": pl.String}
+_SCHEMA: Any = {
+    "file": pl.String,
+    "folder": pl.String,
+    "modified": pl.Datetime("us"),
+    "text": pl.String,
+}
 
 
 def open_documents(files: Sequence[Path], home: Path, encoding: str | None) -> Sheet:

@@ -45,7 +45,7 @@ def decoded(content: bytes, encoding: str | None, is_markup: bool) -> str:
         stated = [codecs.lookup(encoding).name] if encoding else []
     except LookupError:
         raise InputError(f"'{encoding}' is not a known encoding. Try one such as cp1251.") from None
-    # A page's own declaration is tried after these, so it must not be preceded by one that never fails.
+    # A page's own declaration is tried after these, and Windows-1252 would seldom fail before it.
     usual = ["utf-8"] if is_markup else ["utf-8", "cp1252"]
     return (
         UnicodeDammit(content, stated, user_encodings=usual, is_html=is_markup).unicode_markup or ""

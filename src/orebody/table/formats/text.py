@@ -55,7 +55,7 @@ class TextFile:
         decoder = codecs.getincrementaldecoder(self.encoding)()
         rest, first, old_mac = b"", True, False
         try:
-            for raw in _raw_blocks(self.path, f"Reading {self.path.name}", BLOCK_BYTES):
+            for raw in raw_blocks(self.path, f"Reading {self.path.name}", BLOCK_BYTES):
                 if self.encoding == "utf-8" and raw.endswith(b"\n") and not decoder.getstate()[0]:
                     _require_utf8(raw)
                 elif not (self.encoding == "cp1252" and raw.isascii()):
@@ -99,7 +99,7 @@ def _require_utf8(raw: bytes) -> None:
 
 def _encoding_of(path: Path) -> str:
     """Asks UnicodeDammit about the first block of the file that is not all ASCII."""
-    for raw in _raw_blocks(path, f"Checking {path.name}", _SAMPLE_BYTES):
+    for raw in raw_blocks(path, f"Checking {path.name}", _SAMPLE_BYTES):
         if not raw.isascii():
             from bs4 import UnicodeDammit
 
@@ -110,7 +110,7 @@ def _encoding_of(path: Path) -> str:
     return "utf-8"
 
 
-def _raw_blocks(path: Path, label: str, block_bytes: int) -> Iterator[bytes]:
+def raw_blocks(path: Path, label: str, block_bytes: int) -> Iterator[bytes]:
     """Blocks of the unpacked file. Each runs on to a line end, so it splits no UTF-8 character."""
     size, unpacked = path.stat().st_size, 0
     with path.open("rb") as file, step(label, size) as progress:

@@ -9,7 +9,8 @@ import { address, go } from "../routes.js";
 export default async function analyze({ params, project }) {
   const analyses = await get("/analyses");
   const analysis = analyses.find(({ name }) => name === params.get("name"));
-  return analysis ? formOf(analysis, params, project) : listOf(analyses);
+  if (!analysis) return listOf(analyses);
+  return analysis.takes === "site" ? siteForm(analysis, params) : formOf(analysis, params, project);
 }
 
 function listOf(analyses) {
@@ -27,6 +28,19 @@ async function namesIn(data, cubes) {
     level: cube?.levels.map(({ name }) => name) ?? columns,
     measure: cube?.measures ?? ["count", ...columns.map((name) => `sum:${name}`)],
   };
+}
+
+async function siteForm(analysis, params) {
+  const earlier = params.get("from") ? await get(at`/runs/${params.get("from")}`) : null;
+  const site = h("input", { type: "url", required: true, placeholder: "https://example.com", value: earlier?.data.site ?? "" });
+  const controls = analysis.options.map((option) => [option.name, control(option, earlier?.options[option.name], {})]);
+  const options = () => Object.fromEntries(controls.map(([name, { read }]) => [name, read()]));
+  const start = async () => go("run", { id: (await post("/runs", { analysis: analysis.name, site: site.value, options: options() })).id });
+  return framed(analysis, form([h(".fields", {}, field("Address", site), controls.map(([, { element }]) => element))], "Run", start));
+}
+
+function framed(analysis, content) {
+  return h(".stack", {}, heading(analysis.question, link("All analyses", address("analyze"), "button")), h("p.soft", {}, analysis.summary), card(content));
 }
 
 async function formOf(analysis, params, project) {
@@ -62,5 +76,5 @@ async function formOf(analysis, params, project) {
   await layOut(earlier?.options ?? {});
   const parts = [h(".fields", {}, field("Data", picker)), trouble, usual, h("details", {}, h("summary", {}, "More options"), rest)];
   const start = async () => go("run", { id: (await post("/runs", { analysis: analysis.name, ...dataOf(picker), options: values() })).id });
-  return h(".stack", {}, heading(analysis.question, link("All analyses", address("analyze"), "button")), h("p.soft", {}, analysis.summary), card(form(parts, "Run", start)));
+  return framed(analysis, form(parts, "Run", start));
 }

@@ -1,0 +1,1 @@
+"""How a site is used, and how its pages link."""

@@ -1,0 +1,177 @@
+"""Hits from an access log, JSON lines or a table of clicks, in one form."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from orebody.analysis.inputs import Data, load_in_parts
+from orebody.analysis.options import Common
+from orebody.core.errors import InputError
+from orebody.core.interning import Interned
+from orebody.core.names import fold
+from orebody.core.words import counted, listing, quoted
+from orebody.table.dictionary import dictionary
+from orebody.table.formats.access_log import Hits, Misses, read_hits
+from orebody.table.read import read_cells
+from orebody.table.sources import files_of, format_of
+from orebody.table.table import Table, not_of_kind
+from orebody.table.values import texts
+
+Made = TypeVar("Made")
+
+_FIELDS = ("client", "method", "path", "referrer", "agent")
+_NAMES = {
+    "time": "time timestamp @timestamp ts datetime timelocal timeiso8601 eventtime date when",
+    "client": "visitor visitorid userid clientid cookie client remoteaddr clientip remoteip ip "
+    "ipaddress user customerid customer sessionid session",
+    "path": "page path pagepath url uri requesturi pageurl pagelocation request",
+    "method": "method requestmethod httpmethod verb",
+    "status": "status statuscode response responsecode",
+    "bytes": "bytes bodybytessent bytessent size",
+    "referrer": "referrer referer httpreferer httpreferrer pagereferrer",
+    "agent": "agent useragent httpuseragent ua",
+    "robot": "isrobot",
+}
+_OPTIONS = {"time": "--time", "client": "--visitor", "path": "--page"}
+
+
+class Source:
+    def __init__(self, data: Data, given: dict[str, str | None], common: Common) -> None:
+        self.data, self.given, self.common = data, given, common
+        self.misses, self.notes, self.files = Misses(), list[str](), files_of(data)
+        self.name = (
+            self.files[0].name
+            if len(self.files) == 1
+            else os.fspath(data)
+            if self.files
+            else "the table"
+        )  # type: ignore[arg-type]
+        self.is_log = bool(self.files) and all(
+            file.is_file() and format_of(file) == "access_log" for file in self.files
+        )
+
+    @property
+    def _is_read_directly(self) -> bool:
+        return (
+            self.is_log
+            and not any(self.given.values())
+            and not self.common.keys() & {"where", "kind", "as_of"}
+        )
+
+    @property
+    def is_hashed(self) -> bool:
+        return self.is_log and not self._is_read_directly
+
+    @property
+    def size(self) -> int:
+        """About how many bytes of text there are."""
+        return sum(file.stat().st_size * (15 if file.suffix == ".gz" else 1) for file in self.files)
+
+    def read(self, then: Callable[[Hits], Made]) -> Iterator[Made]:
+        if not self._is_read_directly:
+            yield from map(then, self._of_table())
+            return
+        for file in self.files:
+            yield from read_hits(file, self.common.get("encoding"), self.misses, _FIELDS, then)
+
+    def _of_table(self) -> Iterator[Hits]:
+        if self.is_log:  # the table has only the hits, and the rest must still be counted
+            for file in self.files:
+                list(read_hits(file, self.common.get("encoding"), self.misses, (), lambda _: None))
+        parts = load_in_parts(self.data, self.common)
+        outline = parts.outline
+        self.name, columns = outline.name, _columns(outline, self.given)
+        self.notes += [] if self.is_log else outline.notes
+        if not self.is_log and not all(self.given.values()):
+            roles = (f"{flag} is {columns[part]}" for part, flag in _OPTIONS.items())
+            self.notes.append(f"The columns were taken by their names: {listing(roles)}.")
+        missed = 0
+        for part in parts:
+            moments = _moments(part, columns["time"])
+            is_whole = (
+                moments.is_not_null()
+                & part.use(columns["path"]).is_not_null()
+                & part.use(columns["client"]).is_not_null()
+            )
+            missed += len(is_whole) - int(is_whole.sum()) if not self.is_log else 0
+            is_whole = moments.is_not_null() if self.is_log else is_whole
+            own = {role: part.use(name).filter(is_whole) for role, name in columns.items()}
+            yield _hits(moments.filter(is_whole), own)
+        if missed:
+            self.misses.count += missed
+            self.notes.append(f"Left out {counted(missed, 'row')} with no time, visitor or page.")
+
+
+def _columns(table: Table, given: dict[str, str | None]) -> dict[str, str]:
+    """A nested name, such as `request.uri`, goes by its last part."""
+    found = {part: table.resolve(name) for part, name in given.items() if name}
+    free = [name for name in reversed(table.names) if name not in found.values()]
+    known = {fold(name.rpartition(".")[2]): name for name in free} | {
+        fold(name): name for name in free
+    }
+    for part, names in _NAMES.items():
+        if part not in found and (name := next(filter(None, map(known.get, names.split())), None)):
+            found[part] = name
+    if missing := [flag for part, flag in _OPTIONS.items() if part not in found]:
+        raise InputError(
+            f"{table.name} is no access log, and its rows need {listing(missing)} to be read as "
+            f"clicks. It has {listing(map(quoted, table.names), 12)}."
+        )
+    return found
+
+
+def _moments(table: Table, name: str) -> pl.Series:
+    values = table.use(name)
+    if values.dtype == pl.String and values.count():
+        as_logged = values.str.strip_chars("[]").str.to_datetime(
+            "%d/%b/%Y:%H:%M:%S %z", strict=False
+        )
+        values = as_logged if as_logged.count() else read_cells(values).use(name)
+    if values.dtype in (pl.Date, pl.Datetime):
+        return values.dt.epoch("us")
+    if not values.count():
+        return values.cast(pl.Int64)
+    if not values.dtype.is_numeric():
+        raise InputError(not_of_kind(values, "date"))
+    seconds = values.cast(pl.Float64)  # or thousandths, or millionths, since 1970
+    unit = (
+        pl.when(pl.first() < 1e11)
+        .then(1e6)
+        .when(pl.first() < 1e14)
+        .then(1e3)
+        .when(pl.first() < 1e17)
+        .then(1)
+        .otherwise(1e-3)
+    )
+    moments = seconds.to_frame().select(pl.first() * unit).to_series()
+    return moments.set(~moments.is_between(0, 2e17).fill_null(False), None).cast(pl.Int64)  # type: ignore[arg-type]
+
+
+def _hits(moments: pl.Series, columns: dict[str, pl.Series]) -> Hits:
+    count, found = len(moments), {}
+    for name in _FIELDS:
+        own = dictionary(
+            texts(columns[name]) if name in columns else pl.Series([None] * count, dtype=pl.String)
+        )
+        found[name] = Interned(own.codes.astype(np.uint32), own.members.extend_constant("", 1))
+    # A whole request line, as nginx's $request, has the method too.
+    codes, requests = found["path"]
+    if "method" not in columns:
+        found["method"] = Interned(codes, requests.str.extract(r"^([A-Z]+) \S").fill_null(""))
+    found["path"] = Interned(codes, requests.str.replace(r"^[A-Z]+ (\S+)(?: HTTP/\S+)?$", "$1"))
+    if "robot" in columns and columns["robot"].dtype == pl.Boolean:  # as a log's own table has it
+        codes, agents = found["agent"]
+        is_unnamed = columns["robot"].fill_null(False).to_numpy() & (codes == len(agents) - 1)
+        found["agent"] = Interned(
+            np.where(is_unnamed, len(agents), codes), agents.extend_constant("-", 1)
+        )
+
+    def numbers(name: str, otherwise: int) -> Any:
+        own = columns.get(name, pl.Series([None] * count, dtype=pl.Int64))
+        own = own if own.dtype.is_numeric() else texts(own)
+        return own.cast(pl.Int64, strict=False).fill_null(otherwise).to_numpy()
+
+    return Hits(moments.to_numpy(), numbers("status", 200), numbers("bytes", 0), found)
