@@ -11,6 +11,7 @@ NAMES = (
     "regression",
     "clusters",
     "series",
+    "text",
     "patterns",
     "reading",
     "warehouse",

@@ -31,9 +31,8 @@ class Interned(NamedTuple):
 
 @helper
 def _last(eights: Array, at: int, end: int) -> np.uint64:
-    return eights[at] & (~np.uint64(0) >> np.uint64(8 * (8 - (end - at)) & 63)) * np.uint64(
-        end > at
-    )  # type: ignore[no-any-return]
+    mask = (~np.uint64(0) >> np.uint64(8 * (8 - (end - at)) & 63)) * np.uint64(end > at)
+    return np.uint64(eights[at] & mask)
 
 
 @helper

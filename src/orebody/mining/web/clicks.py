@@ -1,6 +1,5 @@
 """Hits from an access log, JSON lines or a table of clicks, in one form."""
 
-import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -43,12 +42,8 @@ class Source:
         self.data, self.given, self.common = data, given, common
         self.misses, self.notes, self.files = Misses(), list[str](), files_of(data)
         self.name = (
-            self.files[0].name
-            if len(self.files) == 1
-            else os.fspath(data)
-            if self.files
-            else "the table"
-        )  # type: ignore[arg-type]
+            self.files[0].name if len(self.files) == 1 else str(data) if self.files else "the table"
+        )
         self.is_log = bool(self.files) and all(
             file.is_file() and format_of(file) == "access_log" for file in self.files
         )
@@ -147,7 +142,7 @@ def _moments(table: Table, name: str) -> pl.Series:
         .otherwise(1e-3)
     )
     moments = seconds.to_frame().select(pl.first() * unit).to_series()
-    return moments.set(~moments.is_between(0, 2e17).fill_null(False), None).cast(pl.Int64)  # type: ignore[arg-type]
+    return moments.set(~moments.is_between(0, 2e17).fill_null(False), None).cast(pl.Int64)
 
 
 def _hits(moments: pl.Series, columns: dict[str, pl.Series]) -> Hits:

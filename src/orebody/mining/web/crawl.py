@@ -146,7 +146,8 @@ def _require_pages(walk: Walk, start: str) -> None:
 def _findings(walk: Walk, tables: dict[str, pl.DataFrame]) -> Iterator[str]:
     pages, broken, orphans = tables["pages"], tables["broken"], tables["orphans"]["page"]
     reach = f"It stopped at {walk.stopped_by}, after" if walk.stopped_by else "The site has"
-    yield f"{reach} {counted(pages.height, 'page')} with {counted(tables['links'].height, 'link')}, up to {counted(pages['depth'].max(), 'click')} deep."  # type: ignore[arg-type]
+    links, depth = counted(tables["links"].height, "link"), counted(max(pages["depth"]), "click")
+    yield f"{reach} {counted(pages.height, 'page')} with {links}, up to {depth} deep."
     if broken.height:
         first = broken.row(0, named=True)
         yield (

@@ -123,10 +123,10 @@ def _table(
         data = data.tables["pages"].select("page", "links")
     files = files_of(data)
     pages = (
-        [each for each in documents_in(data) if each.suffix.lower() in (".html", ".htm")]
+        [each for each in documents_in(str(data)) if each.suffix.lower() in (".html", ".htm")]
         if files
         else []
-    )  # type: ignore[arg-type]
+    )
     if pages:
         return load(_of_pages(pages, Path(str(data)), common.get("encoding")), common)
     own: Any = common
@@ -151,7 +151,10 @@ def _of_pages(files: list[Path], given: Path, encoding: str | None) -> Table:
     names = {each.absolute().relative_to(home.absolute()).as_posix(): each for each in files}
     rows, lost = [], 0
     for name, file in names.items():
-        page, targets = page_of(decoded(file.read_bytes(), encoding, is_markup=True)), {}
+        page, targets = (
+            page_of(decoded(file.read_bytes(), encoding, is_markup=True)),
+            dict[str | None, None](),
+        )
         base = resolved(_FOLDER + quote(name), page.base) or ""
         for address in filter(None, (resolved(base, link) for link in page.links)):
             path = unquote(address.removeprefix(_FOLDER).partition("?")[0])

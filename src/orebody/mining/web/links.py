@@ -54,12 +54,8 @@ def links(
         "links_in": graph.passed(np.ones(graph.size), True, False),
         "links_out": graph.links_out,
     }
-    order = (
-        pl.Series(ranks.round(14))
-        .to_frame()
-        .select(pl.arg_sort_by(pl.first(), descending=True, maintain_order=True))
-        .to_series()
-    )
+    rounded = pl.DataFrame({"rank": ranks.round(14)})
+    order = rounded.select(pl.arg_sort_by("rank", descending=True, maintain_order=True)).to_series()
     own = {
         "page": web.pages,
         "pagerank": ranks,

@@ -153,7 +153,7 @@ class Traffic:
         def split(hits: Hits) -> tuple[_Block, dict[tuple[int], pl.DataFrame]]:
             block = _sifted(hits, self.keeps_clients)
             own = block.views.with_columns(share=pl.col("visitor") % count)
-            return block, own.partition_by("share", include_key=False, as_dict=True)  # type: ignore[return-value]
+            return block, own.partition_by("share", include_key=False, as_dict=True)
 
         for number, (block, shares) in enumerate(self.source.read(split)):
             for (at,), views in shares.items():

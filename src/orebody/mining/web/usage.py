@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -15,7 +15,7 @@ EXIT, DIRECT = "(exit)", "(direct)"
 MOST_LISTED = 10_000  # moves, paths, errors, referrers and robots
 
 _KINDS = ("robots", "errors", "assets", "page views", "redirects and others")
-_FEWEST_VISITORS, _MOST_SECTIONS = 50, 6
+_FEWEST_VISITORS, _MOST_SECTIONS, _MOST_KINDS = 50, 6, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +181,11 @@ class Usage:
         )
         habits = habits.drop("visitor").with_columns(capped.clip(None, capped.quantile(0.98)))
         try:
-            return cluster(habits.sort(pl.all()), scale="range", seed=self.seed)
+            segmented = partial(cluster, habits.sort(pl.all()), scale="range", seed=self.seed)
+            found = segmented()
+            if not found.metrics["has_groups"]:
+                return None
+            return found if found.metrics["k"] <= _MOST_KINDS else segmented(k=_MOST_KINDS)
         except InputError:
             return None
 

@@ -30,6 +30,16 @@ _SHARES = (
     "of_previous",
     "confidence",
 )
+_TITLES = {
+    "pages": "Pages",
+    "funnel": "The funnel",
+    "paths": "Common paths",
+    "referrers": "Where sessions came from",
+    "together": "Pages seen together",
+    "segments": "Kinds of visitor",
+    "errors": "Errors",
+    "unparsed": "Lines that are no hits",
+}
 _METHOD = (
     "A robot names itself in its agent, names nothing, or reads robots.txt. An asset is a style, "
     "script, picture or font. A page view is any other hit that succeeded. A visitor is one client "
@@ -109,14 +119,10 @@ def weblog(
         "hits": usage.kinds,
         "unparsed": unparsed,
     }
-    titles = {
-        "pages": "Pages", "funnel": "The funnel", "paths": "Common paths", "referrers": "Where sessions came from",
-        "together": "Pages seen together", "segments": "Kinds of visitor", "errors": "Errors", "unparsed": "Lines that are no hits",
-    }  # fmt: skip
 
     def view() -> Iterator[Block]:
         yield from [Block("", chart="over_time" if traffic.visitors else "hits")]
-        for name, title in titles.items():
+        for name, title in _TITLES.items():
             chart = {"paths": "moves"}.get(name, name)
             if name in result.tables and (result.tables[name].height or chart in charts):
                 yield Block(
@@ -205,7 +211,7 @@ def _on_pages(usage: Usage, bounce_rate: float) -> Iterator[str]:
     if (sources := usage.referrers.filter(pl.col("referrer") != DIRECT).head(3)).height:
         named = (f"{name} ({PERCENT(share, 0)})" for name, _, share, _ in sources.rows())
         yield f"Sessions come from {listing(named)}."
-    if (found := usage.segments) and found.metrics["has_groups"]:
+    if found := usage.segments:
         kinds = (f"“{name}” ({PERCENT(share, 0)})" for name, share, _ in _segments(usage).rows())
         yield f"The visitors are of {found.metrics['k']} kinds: {listing(kinds, 3)}."
 

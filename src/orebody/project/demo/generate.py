@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from orebody.core.files import replacing
 from orebody.core.progress import step
 from orebody.project.demo import chain
+from orebody.project.demo.online import write_online
 from orebody.table.calendar import months_after
 
 _LINES_A_CUSTOMER = 50
@@ -22,6 +23,7 @@ _WEB_SHARE = (0.15, 0.35)  # at the start and at the end
 
 def generate(folder: Path, lines: int, seed: int) -> None:
     _Generator(lines, seed).write(folder)
+    write_online(folder, _products()["product_name"].to_list(), lines, seed)
 
 
 def _write(path: Path, frame: pl.DataFrame) -> None:

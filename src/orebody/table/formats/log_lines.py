@@ -1,9 +1,9 @@
 """Cutting the lines of an Apache or nginx access log into their fields.
 
-[host:port] client ident user [02/Mar/2025:10:00:00 +0100] "request" status bytes ["referrer" "agent" ...]
+[host] client - user [02/Mar/2025:10:00:00 +0100] "request" status bytes ["referrer" "agent"]
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ _ONES, _HIGHS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 _MONTHS = np.frombuffer(b"janfebmaraprmayjunjulaugsepoctnovdec", np.uint8)
 _SHAPE = np.frombuffer(b'[00/aaa/0000:00:00:00 +0000] "', np.uint8)
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
-_whole: Any = np.int64
 
 
 class Lines(NamedTuple):
@@ -45,7 +44,7 @@ def _until(text: Bytes, at: int, first: int, second: int) -> int:
         at += 8
     while True:
         byte = text.single[np.uint64(at)]
-        if byte == first or byte == second or byte == _LINE_END:
+        if (byte == first) | (byte == second) | (byte == _LINE_END):
             return at
         at += 1
 
@@ -105,10 +104,8 @@ def _moment(text: Array, at: int) -> int:
     )
     days = 365 * (year - 1970) + leaps + _DAYS_BEFORE[month] + day - 1
     ahead = 60 * _number(text, at + 23, 2)[0] + _number(text, at + 25, 2)[0]
-    return _whole(
-        ((days * 24 + hour) * 60 + minute + (ahead if text[at + 22] == _DASH else -ahead)) * 60
-        + second
-    )  # type: ignore[no-any-return]
+    minutes = (days * 24 + hour) * 60 + minute + (ahead if text[at + 22] == _DASH else -ahead)
+    return int(minutes * 60 + second)
 
 
 @helper
