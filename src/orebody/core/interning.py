@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from orebody.core.kernels import Array, helper, kernel
+from orebody.core.kernels import Array, copy_sixteen, helper, kernel
+
+PADDING = 16  # zeros after the bytes, so that wide reads stay inside
 
 _whole: Any = np.int64
-_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_ODD, _HALF, _TURN = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(23)
 
 
 class Bytes(NamedTuple):
@@ -19,8 +21,8 @@ class Bytes(NamedTuple):
 
     @classmethod
     def of(cls, content: bytes | Array) -> "Bytes":
-        single = np.zeros(len(content) + 8, np.uint8)
-        single[:-8] = np.frombuffer(content, np.uint8)
+        single = np.empty(len(content) + PADDING, np.uint8)
+        single[:-PADDING], single[-PADDING:] = np.frombuffer(content, np.uint8), 0
         return cls(single, np.ndarray(len(content) + 1, "<u8", single, strides=(1,)))
 
 
@@ -32,27 +34,28 @@ class Interned(NamedTuple):
 @helper
 def _last(eights: Array, at: int, end: int) -> np.uint64:
     mask = (~np.uint64(0) >> np.uint64(8 * (8 - (end - at)) & 63)) * np.uint64(end > at)
-    return np.uint64(eights[at] & mask)
+    return np.uint64(eights[np.uint64(at)] & mask)
 
 
 @helper
 def _key(eights: Array, start: int, end: int) -> np.uint64:
     """Up to eight bytes are their own key, and more are hashed."""
-    key = np.uint64(0)
-    while end - start > 8:
-        key = (key ^ eights[start]) * _ODD
-        key ^= key >> _HALF
-        start += 8
-    return key ^ _last(eights, start, end)
+    if end - start <= 8:
+        return _last(eights, start, end)
+    key = np.uint64(eights[np.uint64(end - 8)])
+    for at in range(start, end - 8, 8):
+        key = (key << _TURN | key >> np.uint64(64) - _TURN) + eights[np.uint64(at)] * _ODD
+    return key
 
 
 @helper
 def _are_same(eights: Array, start: int, end: int, other: int) -> bool:
-    while end - start > 8:
-        if eights[start] != eights[other]:
-            return False
-        start, other = start + 8, other + 8
-    return bool(_last(eights, start, end) == _last(eights, other, other + end - start))
+    """For more than eight bytes."""
+    apart = other - start
+    differences = eights[np.uint64(end - 8)] ^ eights[np.uint64(end - 8 + apart)]
+    for at in range(start, end - 8, 8):
+        differences |= eights[np.uint64(at)] ^ eights[np.uint64(at + apart)]
+    return bool(differences == 0)
 
 
 @helper
@@ -72,7 +75,11 @@ def _fill(
         slot = _slot(key, len(table))
         while table[slot, 1]:
             if table[slot, 0] == key and table[slot, 1] >> _HALF == length:
-                other = _whole(firsts[np.uint32(table[slot, 1]) - 1, 0]) if length > 8 else start
+                other = (
+                    _whole(firsts[np.uint64(np.uint32(table[slot, 1]) - 1), 0])
+                    if length > 8
+                    else start
+                )
                 if other == start or _are_same(eights, start, end, other):
                     break
             slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
@@ -103,11 +110,11 @@ def _interned(content: Bytes, spans: Array) -> tuple[Array, Array, Array]:
     offsets = np.zeros(count + 1, np.int64)
     for code in range(count):
         offsets[code + 1] = offsets[code] + firsts[code, 1] - firsts[code, 0]
-    packed = np.empty(offsets[-1], np.uint8)
+    packed = np.empty(offsets[-1] + 16, np.uint8)
     for code in range(count):
-        start = np.int64(firsts[code, 0]) - offsets[code]
-        for place in range(offsets[code], offsets[code + 1]):
-            packed[place] = content.single[start + place]
+        for at in range(0, offsets[code + 1] - offsets[code], 16):
+            start, place = np.uint64(firsts[code, 0] + at), np.uint64(offsets[code] + at)
+            copy_sixteen(content.single, start, packed, place)
     return codes, offsets, packed
 
 

@@ -98,6 +98,19 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
+def looked_up(table: Array, codes: Array, found: Array | None = None) -> Array:
+    """`table[codes]`, for which NumPy would first widen the codes."""
+    found = np.empty(len(codes), table.dtype) if found is None else found
+    _look_up(table, read_only(codes), found)
+    return found
+
+
+@kernel
+def _look_up(table: Array, codes: Array, found: Array) -> None:
+    for at in range(len(codes)):
+        found[at] = table[codes[at]]
+
+
 def _popcount(_typing: Any, _word: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])

@@ -26,7 +26,7 @@ class Spool(Generic[Key]):
         return scratch_folder()
 
     def put(self, key: Key, frame: pl.DataFrame) -> None:
-        self._outlines[key] = pl.DataFrame(schema=frame.schema)
+        self._outlines[key] = frame.clear()
         self._size += frame.estimated_size()
         if self._size <= (self._most_held or MOST_HELD):
             self._frames[key] = frame

@@ -12,7 +12,7 @@ from orebody.analysis.inputs import Data, load
 from orebody.analysis.options import Common
 from orebody.analysis.result import Result
 from orebody.core.errors import InputError
-from orebody.core.kernels import Array, kernel, read_only
+from orebody.core.kernels import Array, kernel, looked_up, read_only
 from orebody.core.names import fold
 from orebody.core.pool import run_each
 from orebody.core.words import counted, listing, quoted
@@ -78,11 +78,10 @@ def _numbered(sides: list[pl.Series]) -> tuple[pl.Series, list[Array]]:
                 each.view(np.uint32) if each.itemsize == 4 else each.astype(np.uint32)
                 for each in numbers
             ]
-            for each in codes:
-                _mark(read_only(each), is_used)
+            run_each(lambda each: _mark(read_only(each), is_used), codes)
             if not is_used.all():
                 new = (is_used.cumsum() - 1).astype(np.uint32)
-                codes = run_each(new.take, codes)
+                codes = run_each(lambda each: looked_up(new, each), codes)
             return pl.Series(np.flatnonzero(is_used)), codes
     both = pl.concat([each.alias("page").to_frame() for each in sides], how="vertical_relaxed")
     found = dictionary(both.to_series())

@@ -11,7 +11,29 @@ from orebody.core.pool import run_each, spans
 
 TOLERANCE = 1e-8  # of the errors of all the ranks together
 
+_TILE_BITS = 16
 _MOST_PASSES, _PLAIN_PASSES = 100_000, 40
+
+
+@kernel
+def _tiled(starts: Array, ends: Array, weights: Array, size: int) -> tuple[Array, Array]:
+    """The links in tiles of nearby starts and nearby ends, so that a pass stays in the cache."""
+    shift = _TILE_BITS
+    while size >> shift > 64:
+        shift += 1
+    width = (size >> shift) + 1
+    places = np.zeros(width * width + 1, np.int64)
+    for link in range(len(starts)):
+        places[np.uint64((ends[link] >> shift) * width + (starts[link] >> shift) + 1)] += 1
+    places, pairs, own = places.cumsum(), np.empty((2, len(starts)), np.uint32), weights.copy()
+    for link in range(len(starts)):
+        tile = np.uint64((ends[link] >> shift) * width + (starts[link] >> shift))
+        place = np.uint64(places[tile])
+        places[tile] += 1
+        pairs[0, place], pairs[1, place] = starts[link], ends[link]
+        if len(weights):
+            own[place] = weights[link]
+    return pairs, own
 
 
 @kernel
@@ -57,19 +79,22 @@ class Graph:
     weights: Array  # empty, if every link counts once
 
     @cached_property
-    def _parts(self) -> list[slice]:
-        return [slice(*each) for each in spans(len(self.starts), max(200_000, self.size))]
+    def _parts(self) -> list[tuple[Array, Array]]:
+        def tiled(span: tuple[int, int]) -> tuple[Array, Array]:
+            part = slice(*span)
+            return _tiled(self.starts[part], self.ends[part], self.weights[part], self.size)
+
+        return run_each(tiled, spans(len(self.starts), max(200_000, self.size)))
 
     def _passed(
         self, given: Array, is_forward: bool, received: Array, is_weighed: bool = True
     ) -> Array:
         """What each page receives along the links, from each part of them."""
-        ways = (self.starts, self.ends) if is_forward else (self.ends, self.starts)
 
         def spread(at: int) -> None:
-            part = self._parts[at]
-            weights = self.weights[part] if is_weighed else self.weights[:0]
-            _spread(ways[0][part], ways[1][part], weights, given, received[at])
+            pairs, weights = self._parts[at]
+            starts, ends = pairs[1 - is_forward], pairs[int(is_forward)]
+            _spread(starts, ends, weights if is_weighed else weights[:0], given, received[at])
 
         run_each(spread, range(len(self._parts)))
         return received

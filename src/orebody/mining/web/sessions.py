@@ -15,6 +15,7 @@ from orebody.table.spool import Spool
 
 SECOND = 1_000_000
 NO_PAGE = 0
+MOST_ROUTES = 200_000  # different moves, or paths, that are counted
 
 _BYTES_A_SHARE, _MOST_SHARES = 150 << 20, 512
 _MOST_LOOSE = 500_000  # rows of a tally before it is added up again
@@ -23,20 +24,32 @@ _ADDRESS = r"^(?i:[a-z][a-z0-9+.-]*)://([^/?#]*)"
 
 
 class Tally:
-    """Sums by keys, from parts."""
+    """Sums by keys, from parts. Past `most` keys, the rarest are forgotten."""
 
-    def __init__(self, *keys: str) -> None:
-        self._keys, self._parts, self._settled = keys, list[pl.DataFrame](), 0
+    def __init__(self, *keys: str, most: int | None = None) -> None:
+        self._keys, self._most, self._parts, self._settled = keys, most, list[pl.DataFrame](), 0
+        self.has_forgotten = False
 
     def add(self, part: pl.DataFrame) -> None:
-        self._parts.append(part)
+        self._parts.append(self._kept(part))
         if sum(map(len, self._parts)) > 2 * self._settled + _MOST_LOOSE:
             self._settled = self.total().height
 
+    def _kept(self, counts: pl.DataFrame) -> pl.DataFrame:
+        if not self._most or counts.height <= self._most:
+            return counts
+        self.has_forgotten, own = True, counts["count"].to_numpy()
+        return counts.filter(own > np.partition(own, -self._most)[-self._most])
+
     def total(self) -> pl.DataFrame:
-        rest = pl.exclude(*self._keys, "name")
         joined = pl.concat(self._parts, how="vertical_relaxed")
-        self._parts = [joined.group_by(self._keys).agg(rest.sum(), pl.col("^name$").first())]
+        self._parts = [
+            self._kept(
+                joined.group_by(self._keys).agg(
+                    pl.exclude(*self._keys, "name").sum(), pl.col("^name$").first()
+                )
+            )
+        ]
         return self._parts[0]
 
 
@@ -57,8 +70,11 @@ def _sifted(hits: Hits, keeps_clients: bool) -> _Block:
     (client, clients), (method, methods), (path, paths), (referrer, referrers), (agent, agents) = (
         hits.texts[name] for name in ("client", "method", "path", "referrer", "agent")
     )
-    pages = paths.str.replace(_ADDRESS, "").str.replace(r"[?#].*", "")
-    pages = pages.zip_with((pages != "") | (paths == ""), pl.repeat("/", len(pages), eager=True))
+    pages = paths.clone()
+    if len(odd := (paths.str.contains_any(["?", "#"]) | ~paths.str.starts_with("/")).arg_true()):
+        own = paths.gather(odd)
+        bare = own.str.replace(_ADDRESS, "").str.replace(r"(?s)[?#].*", "")
+        pages.scatter(odd, bare.replace("", "/").zip_with(own != "", own))
     hosts = (
         referrers.str.extract(_ADDRESS)
         .str.to_lowercase()
@@ -93,8 +109,8 @@ def _sifted(hits: Hits, keeps_clients: bool) -> _Block:
     names = pl.DataFrame(
         {
             "key": np.append(page_keys[viewed], host_keys),
-            "name": pl.concat([pages.gather(viewed), hosts]),
             "assets": np.append(np.zeros(len(viewed), int), inner),
+            "name": pl.concat([pages.gather(viewed), hosts]),
         }
     )
     failed = pl.DataFrame(
@@ -107,7 +123,7 @@ def _sifted(hits: Hits, keeps_clients: bool) -> _Block:
     crawled = np.bincount(agent[is_robot], minlength=len(agents))
     return _Block(
         views.with_columns(client=clients.gather(client[rows])) if keeps_clients else views,
-        names.group_by("key").agg(pl.sum("assets"), pl.first("name")),
+        names,
         pl.DataFrame(
             {
                 "kind": range(5),
@@ -134,8 +150,10 @@ class Traffic:
     kinds: Tally = field(default_factory=lambda: Tally("kind"))
     errors: Tally = field(default_factory=lambda: Tally("status", "page"))
     robots: Tally = field(default_factory=lambda: Tally("agent"))
-    moves: Tally = field(default_factory=lambda: Tally("page", "next"))
-    paths: Tally = field(default_factory=lambda: Tally("first", "second", "third"))
+    moves: Tally = field(default_factory=lambda: Tally("page", "next", most=MOST_ROUTES))
+    paths: Tally = field(
+        default_factory=lambda: Tally("first", "second", "third", most=MOST_ROUTES)
+    )
     pages: Tally = field(default_factory=lambda: Tally("page"))
     hosts: Tally = field(default_factory=lambda: Tally("host"))
     days: Tally = field(default_factory=lambda: Tally("day"))

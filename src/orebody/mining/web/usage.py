@@ -59,9 +59,8 @@ class Usage:
 
     @cached_property
     def next_pages(self) -> pl.DataFrame:
-        own = self.traffic.moves.total().with_columns(
-            probability=pl.col("count") / pl.sum("count").over("page")
-        )
+        own = self.traffic.moves.total().join(self.traffic.pages.total()["page", "views"], "page")
+        own = own.select("page", "next", "count", probability=pl.col("count") / pl.col("views"))
         return self._most(own, "count", "page", "next")
 
     @cached_property

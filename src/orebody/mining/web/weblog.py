@@ -40,6 +40,7 @@ _TITLES = {
     "errors": "Errors",
     "unparsed": "Lines that are no hits",
 }
+_FORGOTTEN = "There were too many different paths to keep the rarest, so their counts may be low."
 _METHOD = (
     "A robot names itself in its agent, names nothing, or reads robots.txt. An asset is a style, "
     "script, picture or font. A page view is any other hit that succeeded. A visitor is one client "
@@ -135,7 +136,10 @@ def weblog(
     result = Result(
         f"Visits in {source.name}",
         findings=lambda: list(_findings(usage, metrics)),
-        notes=source.notes,
+        notes=[
+            *source.notes,
+            *[_FORGOTTEN] * (traffic.moves.has_forgotten or traffic.paths.has_forgotten),
+        ],
         metrics=metrics,
         tables=tables,
         charts=charts,

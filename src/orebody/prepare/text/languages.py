@@ -76,7 +76,7 @@ def keys_of(spellings: pl.Series, language: str, is_stemmed: bool) -> pl.Series:
 
 
 def grammar_share(words: Words, language: str) -> float:
-    common = np.argsort(-words.counts, kind="stable")[:2000]
+    common = words.commonest
     spellings = words.spellings.gather(common)
     weights = words.counts[common] * np.where(spellings.str.len_bytes().to_numpy() > 1, 1, 0.3)
     return float(weights @ is_stop_word(spellings, language)) / max(len(words.codes), 1)

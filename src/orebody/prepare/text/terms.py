@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from orebody.core.kernels import Array, kernel
+from orebody.core.kernels import Array, kernel, looked_up
 from orebody.core.pool import run_each, spans
 from orebody.prepare.text import languages
 from orebody.prepare.text.words import Words, words_of_documents
@@ -71,7 +71,7 @@ def counted(offsets: Array, codes: Array, terms: Array, size: int) -> tuple[Coun
         spans(len(offsets) - 1, 2000),
     )
     sizes = np.concatenate([[0], *(np.diff(part[0]) for part in parts)])
-    found = Counts(sizes.cumsum(), *(np.concatenate([part[at] for part in parts]) for at in (1, 2)))
+    found = Counts(sizes.cumsum(), *run_each(lambda at: np.concatenate([part[at] for part in parts]), (1, 2), len(parts) > 1))
     tallies = np.sum([part[3] for part in parts], axis=0)
     return found, tallies[:, 0], tallies[:, 1]
 
@@ -99,8 +99,8 @@ class TermMatrix:
         from scipy import sparse
 
         offsets, terms, times = self._counts
-        numbers = self._numbers[terms]
-        if (numbers < 0).any():
+        numbers = looked_up(self._numbers, terms.view(np.uint32))
+        if numbers.min(initial=0) < 0:
             is_kept = numbers >= 0
             offsets, numbers, times = (
                 np.append(0, is_kept.cumsum())[offsets],

@@ -15,7 +15,7 @@ import polars as pl
 
 from orebody.core.errors import LimitError
 from orebody.core.interning import Bytes, interned
-from orebody.core.kernels import Array, helper, kernel
+from orebody.core.kernels import Array, helper, kernel, looked_up
 from orebody.core.pool import run_each
 from orebody.core.progress import step
 from orebody.table.dictionary import dictionary
@@ -154,6 +154,11 @@ class Words:
         return _tallied(self.codes, len(self.spellings))
 
     @cached_property
+    def commonest(self) -> Array:
+        """Enough codes to tell the language by."""
+        return np.argsort(-self.counts, kind="stable")[:2000]
+
+    @cached_property
     def owners(self) -> Array:
         """The document of each word."""
         return np.repeat(np.arange(len(self), dtype=np.uint32), np.diff(self.offsets))
@@ -208,7 +213,7 @@ def _joined(parts: list[Words]) -> Words:
     codes = np.empty(starts[-1], np.uint32)
 
     def renumber(at: int) -> None:
-        _looked_up(new[firsts[at] :], parts[at].codes, codes[starts[at] :])
+        looked_up(new[firsts[at] :], parts[at].codes, codes[starts[at] :])
 
     run_each(renumber, range(len(parts)))
     offsets = [part.offsets[1:] + start for part, start in zip(parts, starts, strict=False)]
@@ -221,9 +226,3 @@ def _joined(parts: list[Words]) -> Words:
         spellings,
         np.concatenate(spans) if spans else None,
     )
-
-
-@kernel
-def _looked_up(table: Array, codes: Array, found: Array) -> None:
-    for at in range(len(codes)):
-        found[at] = table[codes[at]]

@@ -19,19 +19,47 @@ _WHEN = ("last week", "a month ago", "on Monday", "in the spring", "for the offi
 # By subject: what pleased customers say, and what the others do.
 _REMARKS = {
     "delivery": (
-        ("The courier delivered the parcel early, which was great", "Delivery was quick and the parcel was in perfect shape", "A friendly courier brought the parcel to the door"),
-        ("The parcel was late and the courier was rude", "Delivery was terrible, and the parcel came damaged", "The courier lost the parcel, so delivery was a mess"),
+        (
+            "The courier delivered the parcel early, which was great",
+            "Delivery was quick and the parcel was in perfect shape",
+            "A friendly courier brought the parcel to the door",
+        ),
+        (
+            "The parcel was late and the courier was rude",
+            "Delivery was terrible, and the parcel came damaged",
+            "The courier lost the parcel, so delivery was a mess",
+        ),
     ),
     "staff": (
-        ("The staff at the counter were helpful and kind", "Lovely staff, and no queue at the counter", "The assistant at the counter gave excellent advice"),
-        ("The staff ignored me in the queue at the counter", "A long queue, and the assistant was unhelpful", "The staff at the counter were rude"),
+        (
+            "The staff at the counter were helpful and kind",
+            "Lovely staff, and no queue at the counter",
+            "The assistant at the counter gave excellent advice",
+        ),
+        (
+            "The staff ignored me in the queue at the counter",
+            "A long queue, and the assistant was unhelpful",
+            "The staff at the counter were rude",
+        ),
     ),
     "price": (
-        ("Good value for the price, more so with the voucher", "The price is fair and the discount was a nice surprise", "With the discount it is great value for the money"),
-        ("The price is too high, so it is poor value for the money", "The voucher failed and the discount was refused", "At this price it is a waste of money"),
+        (
+            "Good value for the price, more so with the voucher",
+            "The price is fair and the discount was a nice surprise",
+            "With the discount it is great value for the money",
+        ),
+        (
+            "The price is too high, so it is poor value for the money",
+            "The voucher failed and the discount was refused",
+            "At this price it is a waste of money",
+        ),
     ),
-}  # fmt: skip
-_FAULTS = ("The battery died after an hour", "The battery is awful and will not charge", "Its battery failed within days")  # fmt: skip
+}
+_FAULTS = (
+    "The battery died after an hour",
+    "The battery is awful and will not charge",
+    "Its battery failed within days",
+)
 _BROWSERS = ("Mozilla/5.0 (Windows NT 10.0) Firefox/140.0", "Mozilla/5.0 (iPhone) Safari/605.1")
 _SOURCES = ("-", "-", "https://search.example/", "https://search.example/", "https://news.example/")
 

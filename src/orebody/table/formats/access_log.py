@@ -12,7 +12,7 @@ import polars as pl
 
 from orebody.core.interning import Bytes, Interned, interned
 from orebody.core.kernels import Array
-from orebody.core.pool import run_each, threads
+from orebody.core.pool import read_ahead, run_each, threads
 from orebody.core.words import counted
 from orebody.table.formats.log_lines import FIELDS, cut_lines
 from orebody.table.formats.pseudonyms import masked, pseudonyms
@@ -95,7 +95,11 @@ def read_hits(
         content = Bytes.of(block)
         lines, missed = cut_lines(content, MOST_SHOWN)
         found = {name: interned(content, lines.spans[FIELDS.index(name)]) for name in fields}
-        texts = {name: Interned(each.codes, _unescaped(each.texts)) for name, each in found.items()}
+        texts = (
+            {name: Interned(each.codes, _unescaped(each.texts)) for name, each in found.items()}
+            if b"\\" in block
+            else found
+        )
         shown = [
             (at, block[start:end][:500].decode(errors="replace").strip())
             for at, start, end in lines.unparsed.tolist()
@@ -108,7 +112,7 @@ def read_hits(
         )
 
     blocks, before = _blocks(path, encoding), 1
-    while some := list(islice(blocks, 2 * threads())):
+    for some in read_ahead(iter(lambda: list(islice(blocks, 2 * threads())), [])):
         for made, total, missed, shown in run_each(parse, some):
             misses.count += missed
             misses.shown += [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orebody.core.interning import Bytes
+from orebody.core.interning import PADDING, Bytes
 from orebody.core.kernels import Array, helper, kernel
 
 FIELDS = ("client", "method", "path", "query", "referrer", "agent")
@@ -171,7 +171,7 @@ def _parse(content: Bytes, start: int, hit: int, spans: Array, numbers: Array) -
 @kernel
 def _lines(content: Bytes, spans: Array, numbers: Array, unparsed: Array) -> tuple[int, int, int]:
     text, start, hits, misses, total = content.single, 0, 0, 0, 0
-    while start < len(text) - 8:
+    while start < len(text) - PADDING:
         is_hit, end = _parse(content, start, hits, spans, numbers)
         end = _until(content, end, _LINE_END, _LINE_END)
         is_blank = end == start or (end == start + 1 and text[start] == 13)
