@@ -13,7 +13,7 @@ from orebody.analysis.index import ANALYSES
 from tests.support import EXAMPLES
 
 
-@pytest.fixture(params=ANALYSES)
+@pytest.fixture(params=[name for name in ANALYSES if name != "crawl"])  # which reads no file
 def analysis(request, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     return registry.get(request.param)

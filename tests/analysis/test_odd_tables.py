@@ -88,6 +88,11 @@ def calls(rng, a, b):
             [{}, {"by": a}, {"time": a}, {"method": rng.choice(get_args(outlier_rows.MethodName))}]
         ),
         "forecast": rng.choice([{}, {"value": a}, {"value": a, "by": b}, {"driver": b}]),
+        "terms": rng.choice([{}, {"by": a}, {"time": b}, {"query": "tea", "context": "jam"}]),
+        "topics": {},
+        "sentiment": rng.choice([{}, {"by": a}, {"time": b}]),
+        "weblog": {"visitor": a, "page": b, "time": rng.choice(["at", "sold", "quantity", a])},
+        "links": {"from_column": a, "to_column": b},
         "similar": rng.choice([{"value": a}, {"value": a, "by": b}, {"query": [1, 2, 4]}]),
     }
 

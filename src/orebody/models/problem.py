@@ -210,7 +210,7 @@ def pose(
         return problem
     chosen = vocabulary.telling(problem.targets)
     note = (
-        f"{listing(texts)} is read as words. The {len(chosen):,} most telling of "
+        f"{listing(texts)} is read as words. Up to the {len(chosen):,} most telling of "
         f"{len(vocabulary.features):,} are used, and a test picks them anew from its training rows."
     )
     return replace(problem.with_terms(chosen), vocabulary=vocabulary, notes=[*problem.notes, note])

@@ -32,6 +32,8 @@ MethodName = Literal[
     "bayes", "knn", "pnn", "rbf", "svm", "mlp", "forest", "boost",
 ]  # fmt: skip
 
+# The other methods slow down steeply with their columns, so they take only the most telling terms.
+_WITH_ALL_TERMS, _FEW_TERMS = ("bayes", "svm"), 100
 _SELECTING_SECONDS, _MOST_GENERATIONS = 10, 25
 
 
@@ -40,11 +42,13 @@ class Size(NamedTuple):
     columns: int
     width: int  # the columns as numbers
     outputs: int
+    terms: int = 0  # of the columns, those that are words of a text
 
     @classmethod
     def of(cls, problem: Problem) -> "Size":
         outputs = max(len(problem.goal.classes), 1)
-        return cls(len(problem.outcomes), len(problem.features), width_of(problem), outputs)
+        terms = sum(bool(each.term) for each in problem.features)
+        return cls(len(problem.outcomes), len(problem.features), width_of(problem), outputs, terms)
 
 
 class Method(NamedTuple):
@@ -237,7 +241,9 @@ class Learner:
         return int(min(max(_SELECTING_SECONDS / each, 2), _MOST_GENERATIONS)), each
 
     def seconds(self, size: Size) -> float:
-        size = size._replace(rows=min(size.rows, self.sample or size.rows))
+        spare = 0 if self.name in _WITH_ALL_TERMS else max(size.terms - _FEW_TERMS, 0)
+        rows = min(size.rows, self.sample or size.rows)
+        size = Size(rows, size.columns - spare, size.width - spare, size.outputs)
         generations, each = self._selection(size) if self.select else (0, 0)
         return self.method.seconds(size, self.settings) + generations * each
 
@@ -249,6 +255,10 @@ class Learner:
 
     def fit(self, problem: Problem) -> Fitted:
         problem = problem.sampled(self.sample) if self.sample else problem
+        terms = [at for at, each in enumerate(problem.features) if each.term]
+        if terms and self.name not in _WITH_ALL_TERMS:
+            spare = set(terms[_FEW_TERMS:])
+            problem = problem.only([at for at in range(len(problem.features)) if at not in spare])
         if self.select:
             plain, (generations, _) = replace(self, select=None), self._selection(Size.of(problem))
             problem = problem.only(selecting.evolved_columns(problem, plain.fit, generations))

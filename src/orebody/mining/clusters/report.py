@@ -169,14 +169,18 @@ class Brief:
     def _portrait(self, segment: int) -> str:
         _, name, size, share, rule, coverage, purity = self.segments.row(segment)
         telling = [
-            each for each in self.profiles.telling(segment)[:3] if abs(each.gap) >= traits.NOTABLE
+            each for each in self.profiles.telling(segment) if abs(each.gap) >= traits.NOTABLE
         ]
+        words = [each.words for each in telling if each.feature.term][:5]
         facts = [
-            each.against_all(self.columns.table.format(each.feature.source)) for each in telling
+            each.against_all(self.columns.table.format(each.feature.name))
+            for each in telling[:3]
+            if not each.feature.term
         ]
         text = f"Segment {segment + 1}, “{name}”, has {counted(size, 'row')} ({PERCENT(share, 0)})."
         if facts:
             text += f" {'; '.join([f'{facts[0]} overall', *facts[1:]])}."
+        text += f" Its telling words: {listing(words)}." * bool(words)
         if rule and coverage == purity == 1:
             return f"{text} It is just the rows where {rule}."
         if rule and min(coverage, purity) >= 0.6:

@@ -35,7 +35,7 @@ class Trait(NamedTuple):
     @property
     def words(self) -> str:
         if self.feature.term:
-            return f"“{self.feature.term.word}”"
+            return self.feature.term.word
         name = shortened(one_line(self.feature.name), 40)
         if self.feature.type == "category":
             return f"{name} = {shortened(one_line(self.member), 30)}"
@@ -52,11 +52,6 @@ class Trait(NamedTuple):
         return figure(value, 3) if shown_as == Format() else shown_as.brief(value)
 
     def against_all(self, shown_as: Format) -> str:
-        if self.feature.term:
-            return (
-                f"{self.feature.name} weighs {figure(self.value / self.usual, 2)} times what it "
-                "does"
-            )
         value, usual = (self.shown(each, shown_as) for each in (self.value, self.usual))
         if self.feature.type == "category":
             return f"{self.feature.name} is {self.member} in {value} against {usual}"

@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from orebody.analysis.inputs import Data, load
+from orebody.mining.patterns.coding import is_prose
 from orebody.mining.patterns.lines import LineOptions, named_as, not_ignored
 from orebody.table.formats.baskets import ITEMS
 from orebody.table.read import read_cells
@@ -24,6 +25,8 @@ def load_as_meant(
     if not is_unnamed or not isinstance(data, str | os.PathLike) or table.frame.is_empty():
         return table
     if table.frame.schema == {ITEMS: pl.List(pl.String)}:
+        if is_prose(table.frame[ITEMS].head(500).list.join(",")):
+            return load(data, options, needed)
         return _under_header(table) or _as_columns(table) or table
     name = named_as("items", not_ignored(list(table.names), options))
     if name and table.frame[name].dtype.is_numeric() and not named_as("item", table.names):

@@ -17,7 +17,7 @@ SECOND = 1_000_000
 NO_PAGE = 0
 MOST_ROUTES = 200_000  # different moves, or paths, that are counted
 
-_BYTES_A_SHARE, _MOST_SHARES = 150 << 20, 512
+_BYTES_A_SHARE, _MOST_SHARES = 250 << 20, 512
 _MOST_LOOSE = 500_000  # rows of a tally before it is added up again
 _SAMPLED_SESSIONS, _SAMPLED_VISITORS = 100_000, 20_000
 _ADDRESS = r"^(?i:[a-z][a-z0-9+.-]*)://([^/?#]*)"

@@ -71,7 +71,10 @@ def counted(offsets: Array, codes: Array, terms: Array, size: int) -> tuple[Coun
         spans(len(offsets) - 1, 2000),
     )
     sizes = np.concatenate([[0], *(np.diff(part[0]) for part in parts)])
-    found = Counts(sizes.cumsum(), *run_each(lambda at: np.concatenate([part[at] for part in parts]), (1, 2), len(parts) > 1))
+    found = Counts(
+        sizes.cumsum(),
+        *run_each(lambda at: np.concatenate([part[at] for part in parts]), (1, 2), len(parts) > 1),
+    )
     tallies = np.sum([part[3] for part in parts], axis=0)
     return found, tallies[:, 0], tallies[:, 1]
 

@@ -22,7 +22,7 @@ from orebody.table.options import ReadOptions
 
 MOST_SHOWN = 100  # unparsed lines
 
-_BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES = 8 << 20
 _ESCAPE = re.compile(rb'\\(x[0-9a-fA-F]{2}|["\\])')
 _ROBOT = (
     r"(?i)(?:^|[^u]|[^c]u)bot\b|bot[-_/]|crawl|spider|slurp|archiv|scrap|fetch|monitor|preview|headless|"
