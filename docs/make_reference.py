@@ -13,6 +13,9 @@ def table(records):
     return ["| option | meaning |", "| --- | --- |", *rows, ""] if rows else []
 
 
+OF_ROWS = [name for name in ANALYSES if name != "crawl"]
+
+
 def page():
     context = click.Context(orebody)
     commands = {name: orebody.get_command(context, name) for name in orebody.list_commands(context)}
@@ -20,14 +23,12 @@ def page():
         name: [record for each in command.params if (record := each.get_help_record(context))]
         for name, command in commands.items()
     }
-    shared = [
-        each for each in options["profile"] if all(each in options[name] for name in ANALYSES)
-    ]
+    shared = [each for each in options["profile"] if all(each in options[name] for name in OF_ROWS)]
     lines = ["# Reference", "", "`make docs` writes this page from the commands.", ""]
     lines += ["## Options of every analysis", "", *table(shared)]
     for name, command in commands.items():
         usage = " ".join(command.collect_usage_pieces(context))
-        own = [each for each in options[name] if name not in ANALYSES or each not in shared]
+        own = [each for each in options[name] if name not in OF_ROWS or each not in shared]
         lines += [f"## {name}", "", command.help.split("\n\n")[0], ""]
         lines += [
             "```",

@@ -16,6 +16,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+os.environ["OREBODY_LOG_KEY"] = "a key for the tests"  # or one would be made in the home folder
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -77,7 +77,7 @@ def test_from_an_upload_to_a_prediction(empty, visit, reference):
     assert pl.read_csv(saved.value.path(), infer_schema=False).height == 9994
 
 
-@pytest.mark.parametrize("name", ANALYSES)
+@pytest.mark.parametrize("name", [name for name in ANALYSES if name != "crawl"])
 def test_every_analysis_runs_from_its_form(empty, visit, name):
     analysis = registry.get(name)
     empty.ask(

@@ -147,7 +147,9 @@ def routes(folder, run):
         *(
             {"analysis": name, "cube": "sales", "options": OPTIONS.get(name, {})}
             for name in ANALYSES
+            if name != "crawl"
         ),
+        {"analysis": "crawl", "site": "http://127.0.0.1:9/"},  # refused before any connection
         *(
             {"analysis": "profile", "cube": name}
             for name in ("store", "product", "customer", "calendar")

@@ -14,10 +14,8 @@ from orebody.prepare.text import languages
 from orebody.prepare.text.words import Words
 
 # VADER's time grows with the square of the words, so a long text is read a piece at a time.
-_LONGEST_WHOLE = 400  # characters
-_PIECE = re.compile(
-    r"(?:\S{1,200}\s*){1,60}?(?:(?<=[.!?])\s+|(?<=[.!?]\s)|$)|(?:\S{1,200}\s*){1,60}"
-)
+_MOST_WORDS = 80
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
 class Reading(NamedTuple):
@@ -44,14 +42,23 @@ def _analyzer() -> _Analyzer:
     return _Analyzer()
 
 
+def _pieces(text: str) -> list[str]:
+    if text.count(" ") < _MOST_WORDS and len(text) < 10 * _MOST_WORDS:
+        return [text]
+    sentences = (re.findall(r"\S{1,40}", each) for each in _SENTENCE_END.split(text))
+    return [
+        " ".join(words[at : at + _MOST_WORDS])
+        for words in sentences
+        for at in range(0, len(words), _MOST_WORDS)
+    ]
+
+
 def readings(texts: list[str]) -> list[Reading]:
     analyzer = _analyzer()
     found = []
     with step("Reading the sentiment", len(texts)) as progress:
         for text in texts:
-            plain = text.replace("’", "'")
-            pieces = [plain] if len(plain) <= _LONGEST_WHOLE else _PIECE.findall(plain)
-            parts = list(map(analyzer.polarity_scores, pieces))
+            parts = list(map(analyzer.polarity_scores, _pieces(text.replace("’", "'"))))
             score = normalize(sum(each["total"] for each in parts))
             found.append(
                 Reading(round(score, 4), [pair for each in parts for pair in each["words"]])
