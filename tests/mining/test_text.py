@@ -91,14 +91,14 @@ def test_stems_and_stop_words_go_by_the_language():
 
 
 def test_phrases_synonyms_slips_and_word_lists(write):
-    texts = [f"We had ice cream near tower{at} and street{at}" for at in range(6)]
+    texts = [f"We had ice cream at tower{at} and street{at}" for at in range(6)]
     texts += ["Ice, cream, a telly", "television set", "delivery " * 5, "delivrey"]
     found = counts(texts)
     assert (found["ice cream"], found["ice"], found["delivrey"]) == (6, 1, 1)
     found = counts(
-        texts, fix_spelling=True, synonyms=write("TV, telly; television sets"), ignore_word="near"
+        texts, fix_spelling=True, synonyms=write("TV, telly; television sets"), ignore_word="tower1"
     )
-    assert (found["delivery"], found["TV"], "near" in found) == (6, 2, False)
+    assert (found["delivery"], found["TV"], "tower1" in found) == (6, 2, False)
     assert counts(texts, words=["ice cream", "we", "absent"]) == {"ice cream": 6, "we": 6}
 
 
@@ -124,11 +124,9 @@ def test_a_folder_of_documents(tmp_path):
     (tmp_path / "b.md").write_text("# apple\n[pear](http://unseen.example)")
     (tmp_path / "c.html").write_text("<nav>unseen</nav><p>apple</p><p>pe<b>ar</b><script>unseen")
     (tmp_path / "old/d.xml").write_text("<unseen><a>apple</a><b>plum</b></unseen>")
-    (tmp_path / "old/e.pdf").write_bytes(
-        vl_convert.svg_to_pdf(
-            '<svg xmlns="http://www.w3.org/2000/svg" width="90" height="30"><text y="20">apple</text></svg>'
-        )
-    )
+    drawing = '<text y="20" font-family="Liberation Sans">apple</text>'
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="90" height="30">{drawing}</svg>'
+    (tmp_path / "old/e.pdf").write_bytes(vl_convert.svg_to_pdf(svg))
     (tmp_path / "old/broken.docx").write_text("no zip")
     word = docx.Document()
     word.add_table(1, 1).cell(0, 0).text = "apple plum"

@@ -17,6 +17,11 @@ from orebody.mining.web import sessions
 from orebody.project.demo import online
 from orebody.table.formats import access_log
 
+LINE = (
+    '{remote_addr} - - [{0:%d/%b/%Y:%H:%M:%S %z}] "GET {uri} HTTP/1.1" {status} 9 "-" '
+    '"{user_agent}"\n'
+)
+
 
 def test_a_quote_in_a_log(write):
     line = rb'192.0.2.1 - "" [02/Mar/2025:10:00:00 +0100] "GET /a HTTP/1.1" 304 - "-" "Tab 8\" X"'
@@ -108,9 +113,7 @@ def test_sessions_agree_with_a_loop(form, tmp_path, monkeypatch):
         "".join(
             json.dumps(hit, default=str) + "\n"
             if form == "json"
-            else '{remote_addr} - - [{0:%d/%b/%Y:%H:%M:%S %z}] "GET {uri} HTTP/1.1" {status} 9 "-" "{user_agent}"\n'.format(
-                hit["time"].astimezone(zones[at % 3]), **hit
-            )
+            else LINE.format(hit["time"].astimezone(zones[at % 3]), **hit)
             for at, hit in enumerate(hits)
         )
     )

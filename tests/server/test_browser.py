@@ -321,3 +321,10 @@ def test_a_saved_bubble_chart_has_a_working_slider(chromium, demo, tmp_path):
     expect(page.locator("figure svg")).to_contain_text(
         sales.pivot(rows="year").tables["cells"]["year"][0]
     )
+
+
+def test_a_crawl_has_a_form_and_refuses_the_workbench_itself(empty, visit):
+    page = visit(empty, "analyze?name=crawl")
+    page.get_by_label("Address").fill(str(empty.base_url.copy_with(path="/")))
+    press(page, "Run")
+    expect(page.get_by_text("is a private address")).to_be_visible()

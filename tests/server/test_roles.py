@@ -149,7 +149,7 @@ def routes(folder, run):
             for name in ANALYSES
             if name != "crawl"
         ),
-        {"analysis": "crawl", "site": "http://127.0.0.1:9/"},  # refused before any connection
+        {"analysis": "crawl", "site": "no address"},
         *(
             {"analysis": "profile", "cube": name}
             for name in ("store", "product", "customer", "calendar")

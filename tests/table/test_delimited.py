@@ -214,3 +214,9 @@ def test_a_misspelled_path_gets_a_suggestion(write, tmp_path):
 )
 def test_public_files_have_their_published_size(reference, name, shape):
     assert ob.read(reference / name).shape == shape
+
+
+def test_a_stray_byte_late_in_a_utf8_file_is_named(write):
+    path = write(b"a,b\n" + "é,1\n".encode() * 200_000 + b"\xff,2\n")
+    with pytest.raises(ob.InputError, match="is not utf-8 text"):
+        ob.read(path)

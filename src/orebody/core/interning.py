@@ -125,7 +125,7 @@ def interned(content: Bytes, spans: Array) -> Interned:
     codes, offsets, packed = _interned(content, spans)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(packed)]
     raw = pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
-    texts = raw.cast(pl.String, strict=False)
-    if len(unsound := texts.is_null().arg_true()):
-        texts.scatter(unsound, [each.decode(errors="replace") for each in raw.gather(unsound)])
-    return Interned(codes, texts)
+    try:
+        return Interned(codes, raw.cast(pl.String))
+    except pl.exceptions.PolarsError:
+        return Interned(codes, pl.Series([each.decode(errors="replace") for each in raw]))

@@ -50,12 +50,16 @@ def read_web(
     frame = pl.DataFrame(own | ({"weight": table.finite(weight)} if weight else {}))
     if fold(end) == "links" and frame["end"].dtype == pl.String:  # a crawl's pages, saved as text
         frame = frame.with_columns(pl.col("end").str.extract_all(r"\S*[^\s,;]"))
-    frame = frame.explode("end") if isinstance(frame["end"].dtype, pl.List) else frame
+    frame = (
+        frame.explode("end", empty_as_null=True)
+        if isinstance(frame["end"].dtype, pl.List)
+        else frame
+    )
     if any(each.is_nested() for each in frame.dtypes):
         raise InputError(f"{quoted(start)} must name one page in each row.")
     if weight and not frame["weight"].is_between(0, 1e70).fill_null(False).all():
         raise InputError(f"Each link needs a {table.resolve(weight)} of 0 or more.")
-    sides = [frame["start"], frame["end"]]
+    sides = [_as_names(frame["start"], start), _as_names(frame["end"], end)]
     is_numbered = all(each.dtype.is_integer() for each in sides)
     pages, codes = _numbered(sides if is_numbered else list(map(texts, sides)))
     weights = frame["weight"].to_numpy() if weight else np.zeros(0)
@@ -66,6 +70,16 @@ def read_web(
         raise InputError(f"No row of {table.name} links one page to another.")
     weights = weights / weights.max() if weight else weights
     return Web(table.name, pages, Graph(len(pages), *map(read_only, (*codes, weights))), notes)
+
+
+def _as_names(values: pl.Series, column: str) -> pl.Series:
+    """pandas makes floats of numbered pages as soon as one is blank."""
+    if not values.dtype.is_float():
+        return values
+    whole = values.cast(pl.Int64, strict=False)
+    if not whole.cast(values.dtype).eq_missing(values).all():
+        raise InputError(f"{quoted(column)} holds amounts, not pages. For a weight, use --weight.")
+    return whole
 
 
 def _numbered(sides: list[pl.Series]) -> tuple[pl.Series, list[Array]]:

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup, UnicodeDammit
 
 from orebody.core.errors import InputError
 
-_UNSEEN = ["script", "style", "template", "noscript", "svg", "head"]
+_UNSEEN = ["script", "style", "template", "noscript", "svg", "head", "title"]
 _FURNITURE = "nav, aside, footer, body > header, [role=navigation], [role=banner], [hidden]"
 _BLOCKS = [
     "address",

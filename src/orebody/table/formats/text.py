@@ -93,8 +93,11 @@ class TextFile:
 
 def _require_utf8(raw: bytes) -> None:
     """Polars checks this ten times faster than decoding would."""
-    if not raw.isascii() and pl.Series([raw]).cast(pl.String, strict=False).has_nulls():
-        raise UnicodeError
+    try:
+        if not raw.isascii():
+            pl.Series([raw]).cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise UnicodeError from None
 
 
 def _encoding_of(path: Path) -> str:
