@@ -31,6 +31,7 @@ _USUAL = (
     "k",
     "horizon",
     "text",
+    "funnel",
     "from_column",
     "to_column",
     "query",

@@ -49,7 +49,7 @@ _METHOD = (
 )
 
 
-@analysis(takes="sequences", example=("clicks.csv", {"funnel": ["/cart", "/checkout", "/thanks"]}))
+@analysis(takes="sequences", example=("clicks.csv", {"timeout": "20m"}))
 def weblog(
     data: Data,
     *,

@@ -71,8 +71,9 @@ class Index:
         has = np.zeros(self.rows.shape[0], np.uint8)
         if (at := self.places.get(term.key)) is not None:
             has[self.rows.indices[self.rows.indptr[at] : self.rows.indptr[at + 1]]] = 1
-        found: Array = has if term.weight is None else has * term.weight / self.lengths
-        return found
+        if term.weight is None:
+            return has
+        return np.asarray(has * term.weight / self.lengths)
 
 
 _indexes: WeakKeyDictionary[Table, dict[tuple[str, str | None], Index]] = WeakKeyDictionary()
