@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from orebody.analysis.result import Result as Result
     from orebody.cube.charting.chart import chart as chart
     from orebody.cube.pivot import pivot as pivot
+    from orebody.decisions.decide import decide as decide
     from orebody.mining.classifiers.compare import compare as compare
     from orebody.mining.classifiers.train import train as train
     from orebody.mining.clusters.cluster import cluster as cluster

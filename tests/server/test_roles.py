@@ -189,6 +189,8 @@ def routes(folder, run):
         return [(path, body) for body in sent]
 
     closed = [("closed",)]
+    share = {"share": "country=Zanziba", "of": str(folder / "data/stores.csv")}
+    tree = {"outcomes": {"a": {"p": share, "payoff": 1}, "b": {"p": "rest", "payoff": 0}}}
     viewer = {
         "GET /project": [],
         "GET /openapi.json": [],
@@ -239,6 +241,8 @@ def routes(folder, run):
         ],
         "POST /runs/{id}/stop": [("/runs/none/stop", None)],
         "DELETE /runs/{id}": [("/runs/none", None)],
+        "POST /decisions": [("/decisions", {"tree": tree})],
+        "POST /decisions/export": [("/decisions/export", {"tree": tree})],
         "GET /models/{id}": [(f"/models/{run}", None)],
         "GET /models/{id}/export": [
             (f"/models/{run}/export?format={kind}", None) for kind in ("sql", "model")
@@ -258,6 +262,7 @@ def routes(folder, run):
     }
     unfiltered = {
         "GET /columns": [("/columns?file=data/stores.csv", None)],
+        "GET /decisions": [("/decisions?file=data/stores.csv", None)],
         "GET /catalog": [],
         "GET /history": [],
         "POST /sql": bodies(

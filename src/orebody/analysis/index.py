@@ -60,5 +60,6 @@ ANALYSES = {
     "weblog": Entry("orebody.mining.web.weblog", "What do visitors do?", _WEB),
     "links": Entry("orebody.mining.web.links", "Which pages matter?", _WEB),
     "crawl": Entry("orebody.mining.web.crawl", "What is on this site, and what is broken?", _WEB),
+    "decide": Entry("orebody.decisions.decide", "Which option is best?", "What should we do?"),
     "report": Entry("orebody.project.report.report", "What should a manager know?", _SUM),
 }

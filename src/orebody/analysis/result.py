@@ -117,6 +117,8 @@ class Result:
         self._json_rows: Mapping[str, Sequence[Any]] = OnDemand(json_rows or {})
         # The main table in parts, where it may be too large to hold whole.
         self.batches: Callable[[], Iterator[pl.DataFrame]] | None = None
+        # Adds sheets with working formulas to an XlsxWriter workbook, before the tables.
+        self.live_sheets: Callable[[Any], None] | None = None
         self.query: Any = None  # of a pivot: the question, to ask the next one from
         # The registry fills these in from the call.
         self.analysis = ""

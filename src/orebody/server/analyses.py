@@ -32,6 +32,8 @@ _USUAL = (
     "horizon",
     "text",
     "funnel",
+    "probability",
+    "minimize",
     "from_column",
     "to_column",
     "query",

@@ -24,7 +24,16 @@ from orebody.core.errors import (
 )
 from orebody.project.dashboards.markup import style_sheet
 from orebody.project.workbench.bench import Bench
-from orebody.server import accounts, analyses, cubes, dashboard_edits, dashboards, data, models
+from orebody.server import (
+    accounts,
+    analyses,
+    cubes,
+    dashboard_edits,
+    dashboards,
+    data,
+    decisions,
+    models,
+)
 from orebody.server.guard import Door, Guard
 
 _MOST_THREADS = 200
@@ -64,7 +73,7 @@ def create_app(bench: Bench, door: Door) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.bench, app.state.door = bench, door
-    for module in (dashboards, dashboard_edits, cubes, analyses, models, data, accounts):
+    for module in (dashboards, dashboard_edits, cubes, analyses, models, decisions, data, accounts):
         app.include_router(module.router)
 
     @app.get("/vega.js", include_in_schema=False)

@@ -51,6 +51,12 @@ def save(result: Result, location: str | os.PathLike[str]) -> Path:
         write_bytes(path, result.to_html().encode())
     elif suffix == ".json" and not result.is_data:
         write_bytes(path, result.to_json().encode())
+    elif result.live_sheets and suffix == ".xlsx":
+        from orebody.table.writers.workbook import write
+
+        write(
+            path, {**result.tables, "findings": _prose(result)}, result.formats, result.live_sheets
+        )
     elif holds_several(path) and not result.is_data:
         write_tables(path, {**result.tables, "findings": _prose(result)}, result.formats)
     elif result.batches:

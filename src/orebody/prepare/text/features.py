@@ -57,7 +57,7 @@ class Index:
 
     @cached_property
     def documents(self) -> Array:
-        return np.diff(self.rows.indptr)
+        return np.asarray(np.diff(self.rows.indptr))
 
     @cached_property
     def lengths(self) -> Array:

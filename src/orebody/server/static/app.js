@@ -7,12 +7,12 @@ import { button, empty, fill, h, link, loading, problem } from "./dom.js";
 import { address, current, go, refresh } from "./routes.js";
 
 const SECTIONS = {
-  dashboard: "Dashboards", explore: "Explore", analyze: "Analyze", runs: "Runs", models: "Models",
+  dashboard: "Dashboards", explore: "Explore", analyze: "Analyze", runs: "Runs", models: "Models", decide: "Decide",
   data: "Data", catalog: "Catalog", sql: "SQL", people: "People", reference: "API", account: "Account",
 };
 const INNER = { run: "runs", compare: "runs", model: "models", source: "data" };
 const NEED_A_BUILD = ["dashboard", "explore", "catalog", "sql"];
-const ROLES = { analyze: "analyst", runs: "analyst", models: "analyst", catalog: "analyst", sql: "analyst", data: "admin", people: "admin" };
+const ROLES = { analyze: "analyst", runs: "analyst", models: "analyst", decide: "analyst", catalog: "analyst", sql: "analyst", data: "admin", people: "admin" };
 const NEED_ALL_ROWS = ["catalog", "sql"];
 
 const main = document.getElementById("page");

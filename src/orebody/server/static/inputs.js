@@ -7,11 +7,11 @@ export const isRecipe = (name) => /\.ya?ml$/i.test(name);
 export const nameOf = (data) => data.cube ?? data.file ?? data.site ?? "";
 
 /** A select whose value `dataOf` turns into the `cube` or `file` of a run. */
-export function dataPicker(cubes, files, chosen = {}) {
+export function dataPicker(cubes, files, chosen = {}, { withTrees = false } = {}) {
   const option = (data) => h("option", { value: JSON.stringify(data), selected: nameOf(data) === nameOf(chosen) }, nameOf(data));
   const group = (label, items) => items.length > 0 && h("optgroup", { label }, items.map(option));
   const named = (isCube) => cubes.filter((each) => each.is_cube === isCube).map(({ name }) => ({ cube: name }));
-  return h("select", {}, group("Cubes", named(true)), group("Dimensions", named(false)), group("Files", files.filter((file) => !isRecipe(file)).map((file) => ({ file }))));
+  return h("select", {}, group("Cubes", named(true)), group("Dimensions", named(false)), group("Files", files.filter((file) => withTrees || !isRecipe(file)).map((file) => ({ file }))));
 }
 
 export const dataOf = (picker) => JSON.parse(picker.value || "{}");

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -22,15 +23,20 @@ _FIRST_DAY = date(1900, 3, 1)  # Excel's calendar is a day out before this
 _MOST_DIGITS = 15
 
 
-def write(path: Path, tables: Tables, formats: Formats) -> None:
+def write(
+    path: Path, tables: Tables, formats: Formats, first: Callable[[Any], None] | None = None
+) -> None:
+    """`first` adds sheets of its own, in any order of cells."""
     frames = [_checked(name, flattened(frame)) for name, frame in tables.items()]
     titles = distinct_names(
         re.sub(r"[][:*?/\\']", " ", name).strip()[:27] or "Sheet" for name in tables
     )
     with (
         replacing(path) as scratch,
-        xlsxwriter.Workbook(scratch, {"constant_memory": True}) as book,
+        xlsxwriter.Workbook(scratch, {"constant_memory": not first}) as book,
     ):
+        if first:
+            first(book)
         for title, frame in zip(titles, frames, strict=True):
             _write_sheet(book, book.add_worksheet(title), frame, formats)
 

@@ -2,7 +2,7 @@
 
 import { at, get, post } from "../api.js";
 import { card, empty, field, fill, form, h, heading, link, problem } from "../dom.js";
-import { dataOf, dataPicker, nameOf } from "../inputs.js";
+import { dataOf, dataPicker, isRecipe, nameOf } from "../inputs.js";
 import { control } from "../options.js";
 import { address, go } from "../routes.js";
 
@@ -22,7 +22,7 @@ function listOf(analyses) {
 
 async function namesIn(data, cubes) {
   const cube = cubes.find(({ name }) => name === data.cube);
-  const columns = cube?.columns ?? (await get(at`/columns?file=${data.file}`));
+  const columns = cube?.columns ?? (isRecipe(data.file) ? [] : await get(at`/columns?file=${data.file}`));
   return {
     column: columns,
     level: cube?.levels.map(({ name }) => name) ?? columns,
@@ -49,7 +49,7 @@ async function formOf(analysis, params, project) {
     return empty("There is no data yet", "Add a file, and any analysis can read it.", link("Go to Data", address("data"), "button.primary"));
   }
   const earlier = runs.find(({ id }) => id === params.get("from"));
-  const picker = dataPicker(cubes, project.files, earlier?.data ?? runs.find((run) => nameOf(run.data))?.data);
+  const picker = dataPicker(cubes, project.files, earlier?.data ?? runs.find((run) => nameOf(run.data))?.data, { withTrees: analysis.takes === "decision" });
   const models = runs.filter((run) => run.has_model).map((run) => [run.id, `${run.title}, ${new Date(run.started).toLocaleString()}`]);
   const [usual, rest, trouble] = [h(".fields"), h(".fields"), h("", { hidden: true })];
   let controls = [];

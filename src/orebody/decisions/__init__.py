@@ -1,0 +1,1 @@
+"""From a payoff table or a tree of decisions and chances to a choice."""
