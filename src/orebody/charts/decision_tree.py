@@ -102,7 +102,9 @@ def draw_decisions(root: Twig, title: str, subtitle: str) -> Chart:
         placed(frame.filter(is_end)).mark_text(align="left", dx=11, **bold).encode(text="value:N"),
     ]
     return themed(
-        alt.layer(*layers, width=sum(widths) + 70, height=_ROW * (frame["is_end"].sum() + 0.2)),
+        alt.layer(
+            *layers, width=sum(widths) + 70, height=_ROW * (frame.filter(is_end).height + 0.2)
+        ),
         title,
         subtitle,
     )

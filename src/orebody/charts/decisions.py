@@ -123,8 +123,8 @@ def tornado(table: pl.DataFrame, base: float, measure: str) -> Chart:
         alt.Chart(data(names)).mark_text(align="right", x=-8).encode(row, text="name:N"),
         *(
             alt.Chart(data(ends.filter(part)))
-            .mark_text(align=align, dx=dx, fontSize=11, color=SOFT)
-            .encode(along, row, text="text:N")  # type: ignore[arg-type]
+            .mark_text(align=align, dx=dx, fontSize=11, color=SOFT)  # type: ignore[arg-type]
+            .encode(along, row, text="text:N")
             for part, align, dx in (
                 (pl.col("end") < base, "right", -4),
                 (pl.col("end") > base, "left", 4),
@@ -162,7 +162,7 @@ def regions(
     )
     now = alt.Chart(data(pl.DataFrame({"x": [first[1]], "y": [second[1]]}))).encode(**place)  # type: ignore[arg-type]
     layers = (
-        tiles.encode(color=_colors(chosen.to_list()), x2="x2", y2="y2", **place),  # type: ignore[arg-type]
+        tiles.encode(color=_colors(chosen.to_list()), x2="x2", y2="y2", **place),
         now.mark_point(
             size=130, filled=True, color="#fefefe", stroke="#111111", opacity=1, clip=True
         ),

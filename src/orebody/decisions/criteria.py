@@ -59,9 +59,8 @@ class Criteria:
         return tidy(values, float(np.abs(self.gains).max()))
 
     def _blends(self, alphas: Array) -> Array:
-        return np.outer(self.gains.max(axis=1), alphas) + np.outer(
-            self.gains.min(axis=1), 1 - alphas
-        )
+        best, worst = self.gains.max(axis=1), self.gains.min(axis=1)
+        return np.asarray(np.outer(best, alphas) + np.outer(worst, 1 - alphas))
 
     @cached_property
     def all(self) -> list[Criterion]:

@@ -137,7 +137,7 @@ def decide(
             rolled = with_inputs(rolled, set)
             problem, payoffs = rolled.problem, payoffs and payoffs.as_in(rolled)
     _require_solvent(rolled, problem)
-    criteria = payoffs and Criteria(payoffs, problem, alpha)
+    criteria = Criteria(payoffs, problem, alpha) if payoffs else None
     sample = signal and Sample(rolled, signal, test_cost, unit)
     result = Report(rolled, criteria, Sensitivity(rolled, vary), sample).result()
     result.inputs = inputs

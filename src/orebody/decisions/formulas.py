@@ -94,7 +94,7 @@ def _check(node: ast.expr, text: str) -> None:
     if isinstance(node, ast.Name):
         parts = []
     elif isinstance(node, ast.Constant) and type(node.value) in (int, float):
-        parts = [] if abs(node.value) <= LARGEST else None  # type: ignore[arg-type, operator]
+        parts = [] if abs(node.value) <= LARGEST else None  # type: ignore[arg-type]
     elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.UAdd):
         parts = [node.operand]
     elif isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:

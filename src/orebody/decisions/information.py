@@ -125,7 +125,8 @@ def model_as_test(
             )
     example = f"{goal.names[goal.positive]}={events[0][0]}" if events else "CLASS=STATE"
     raise InputError(
-        f'Say which state each class of the model is, as in --state "{example}". Its classes are {listing(goal.names)}.'
+        f'Say which state each class of the model is, as in --state "{example}". '
+        f"Its classes are {listing(goal.names)}."
     )
 
 

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 _MOST_TOLD, _MOST_DRAWN_ENDS, _MOST_EVENTS = 4, 48, 30
 _AMOUNTS = (
-    "value", "expected_value", "certainty_equivalent", "deviation", "worst", "best", "worst_5%", "best_5%",
-    "payoff", "value_at_low", "value_at_high", "swing", "maximax", "maximin", "minimax_regret",
-    "hurwicz", "laplace", "expected_opportunity_loss",
+    "value", "expected_value", "certainty_equivalent", "deviation", "worst", "best", "worst_5%",
+    "best_5%", "payoff", "value_at_low", "value_at_high", "swing", "maximax", "maximin",
+    "minimax_regret", "hurwicz", "laplace", "expected_opportunity_loss",
 )  # fmt: skip
 
 

@@ -65,7 +65,7 @@ class Rolled:
     def __post_init__(self) -> None:
         problem = self.problem
         for name, own in problem.variables.items():
-            given = self.cases.get(name, own.draws)
+            given: Any = self.cases.get(name, own.draws)
             self.variables[name] = np.atleast_2d(
                 own.formula.value(self.variables) if given is None and own.formula else given
             )
@@ -134,12 +134,9 @@ class Rolled:
             gains = self.utility.equivalent(np.stack(np.broadcast_arrays(*ends)), own)
         elif node.kind == "decision":
             stop_if_cancelled()
-            ends, means = zip(
-                *(self._roll(child, gains, reach) for child in node.children), strict=True
-            )  # type: ignore[assignment]
-            values, stacked = (
-                np.stack(np.broadcast_arrays(*means)),
-                np.stack(np.broadcast_arrays(*ends)),
+            options = [self._roll(child, gains, reach) for child in node.children]
+            stacked, values = (
+                np.stack(np.broadcast_arrays(*each)) for each in zip(*options, strict=True)
             )
             is_best = values >= values.max(axis=0) - TIE * np.abs(values).max(axis=0)
             self.choices[node] = best = is_best.argmax(axis=0)

@@ -58,12 +58,12 @@ class Input:
 def flips_along(
     values_at: Callable[[Array], Array], low: float, high: float
 ) -> list[tuple[float, int, int]]:
-    """Where the best option changes, with the best below and above. Values are by option and place."""
+    """Where the best option changes, and from which to which. Values are by option and place."""
 
     def changes(places: Array) -> Iterator[tuple[Array, Array, int, int]]:
         values = values_at(places)
         is_best = values >= values.max(axis=0) - TIE * np.abs(values).max(axis=0)
-        sure = np.flatnonzero(is_best.any(axis=0))
+        sure: list[int] = np.flatnonzero(is_best.any(axis=0)).tolist()
         leader, since = (
             (int(is_best[:, sure[:3]].sum(axis=1).argmax()), sure[0]) if len(sure) else (0, 0)
         )
@@ -289,7 +289,7 @@ class Sensitivity:
 
     def nearest_flips(self) -> list[str]:
         """In words, the nearest for its size first."""
-        found = {}
+        found: dict[str, tuple[float, str]] = {}
         for name, base, at, below, above in self.flips.rows():
             own = self.every_input[name]
             far, way = (

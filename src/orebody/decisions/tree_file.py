@@ -81,7 +81,7 @@ class TreeReader:
             self.notes.append(
                 "Nothing is discounted: that takes both a `discount` and branches with `after`."
             )
-        shown_as = Format("currency", *self._symbols) if len(self._symbols) == 1 else NUMBER
+        shown_as = Format("currency", min(self._symbols)) if len(self._symbols) == 1 else NUMBER
         return Problem(
             self._name, root, self._in_order(), discount, minimizes, shown_as, self.notes
         )
@@ -270,10 +270,8 @@ class TreeReader:
         for formula, what, keys in self._uses:
             if unknown := [name for name in formula.names if name not in self._variables]:
                 known = [name for name in self._variables if not name.endswith("_")]
-                raise SettingError(
-                    f"{what} uses {quoted(unknown[0])}, which is no variable. {suggest(unknown[0], known)}".strip(),
-                    *keys,
-                )
+                told = f"{what} uses {quoted(unknown[0])}, which is no variable."
+                raise SettingError(f"{told} {suggest(unknown[0], known)}".strip(), *keys)
         needs = {
             name: own.formula.names if own.formula else [] for name, own in self._variables.items()
         }

@@ -45,7 +45,7 @@ def _cell(row: int, column: int) -> str:
 
 
 def write_table(book: Any, criteria: Criteria) -> None:
-    """From the top: the payoffs and probabilities, the regrets, each option's scores, the choices."""
+    """From the top: payoffs and probabilities, regrets, each option's scores, the choices."""
     out, own, minimizes = _Sheet(book), criteria.payoffs, criteria.problem.minimizes
     count, width = own.values.shape
     best, worst = ("MIN", "MAX") if minimizes else ("MAX", "MIN")
@@ -102,16 +102,16 @@ def write_table(book: Any, criteria: Criteria) -> None:
             out.formula(scores + at, column, formula, each.values[at])
     out.texts(choices - 1, 0, ["Criterion", "Choice", "Value"], True)
     for at, each in enumerate(criteria.all):
-        column, first = down(scores, 1 + at), each.best[0]
+        scored, first = down(scores, 1 + at), each.best[0]
         out.texts(choices + at, 0, [each.name])
         out.formula(
             choices + at,
             1,
-            f"INDEX({down(scores, 0)},MATCH({_cell(choices + at, 2)},{column},0))",
+            f"INDEX({down(scores, 0)},MATCH({_cell(choices + at, 2)},{scored},0))",
             own.options[first],
         )
         out.formula(
-            choices + at, 2, f"{'MAX' if each.sense > 0 else 'MIN'}({column})", each.values[first]
+            choices + at, 2, f"{'MAX' if each.sense > 0 else 'MIN'}({scored})", each.values[first]
         )
     if own.probabilities is not None:
         out.texts(choices + 7, 0, ["value of perfect information"])
@@ -190,7 +190,8 @@ def write_tree(book: Any, rolled: Rolled) -> None:
         put(row, 4, node.cost)
         put(row, 5, node.payoff)
         out.given(row, 6, node.years)
-        cash = f"({_cell(row, 5)}{'+' if problem.minimizes else '-'}{_cell(row, 4)})/(1+{_cell(1, 1)})^{_cell(row, 6)}"
+        net = f"{_cell(row, 5)}{'+' if problem.minimizes else '-'}{_cell(row, 4)}"
+        cash = f"({net})/(1+{_cell(1, 1)})^{_cell(row, 6)}"
         if node.children:
             names, chances, values = (
                 xl_range_abs(places[node.children[0]], at, places[node.children[-1]], at)
@@ -203,10 +204,6 @@ def write_tree(book: Any, rolled: Rolled) -> None:
                     row, 8, f"INDEX({names},MATCH({best},{values},0))", plain.chosen(node).name
                 )
             else:
-                out.formula(
-                    row,
-                    8,
-                    f'IF(OR(MIN({chances})<-1E-9,ABS(SUM({chances})-1)>1E-5),"Check the probabilities","")',
-                    "",
-                )
+                is_wrong = f"OR(MIN({chances})<-1E-9,ABS(SUM({chances})-1)>1E-5)"
+                out.formula(row, 8, f'IF({is_wrong},"Check the probabilities","")', "")
         out.formula(row, 7, cash, plain.value(node))

@@ -4,7 +4,7 @@ import { at, download, get, post } from "../api.js";
 import { tableEditor } from "../decide/table.js";
 import { treeEditor } from "../decide/tree.js";
 import { button, card, check, field, fill, h, heading, link, menu, problem } from "../dom.js";
-import { resultParts } from "../result.js";
+import { resultCards } from "../result.js";
 import { address, go } from "../routes.js";
 
 const STARTS = {
@@ -34,7 +34,7 @@ export default async function decide({ params, project }) {
     try {
       const { view, sliders: inputs } = await post("/decisions", asked());
       fill(verdict, h("p.verdict", {}, view.findings[0]));
-      fill(answer, resultParts({ ...view, findings: view.findings.slice(1) })).removeAttribute("aria-busy");
+      fill(answer, resultCards({ ...view, findings: view.findings.slice(1) })).removeAttribute("aria-busy");
       if (isAtRest && !Object.keys(moved).length) fill(sliders, inputs.map(input), draft.table && optimism);
     } catch (error) {
       fill(verdict, problem(error));
