@@ -92,6 +92,7 @@ def calls(rng, a, b):
         "topics": {},
         "sentiment": rng.choice([{}, {"by": a}, {"time": b}]),
         "weblog": {"visitor": a, "page": b, "time": rng.choice(["at", "sold", "quantity", a])},
+        "decide": {},
         "links": {"from_column": a, "to_column": b},
         "similar": rng.choice([{"value": a}, {"value": a, "by": b}, {"query": [1, 2, 4]}]),
     }

@@ -9,6 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.constructor import ConstructorError, RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from orebody.core.errors import InputError, SettingError
@@ -19,14 +20,26 @@ from orebody.core.words import quoted
 _COMMAS = " Write numbers without commas."
 
 
+class _WithoutCycles(RoundTripConstructor):
+    """The library would put a blank where an alias leads back to what holds it."""
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        if node in self.recursive_objects:
+            problem = f"{quoted(node.anchor)} is used inside itself, which makes a cycle"
+            raise ConstructorError(problem=problem, problem_mark=node.start_mark)
+        return super().construct_object(node, deep)
+
+
 class YamlFile:
     def __init__(self, path: Path, text: str | None = None) -> None:
         """With `text`, the path only names it in messages."""
         if text is None:
             require_inside(path)
         self.path = path
+        yaml = YAML()
+        yaml.Constructor = _WithoutCycles
         try:
-            self.content: Any = YAML().load(path if text is None else text)
+            self.content: Any = yaml.load(path if text is None else text)
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             hint = _COMMAS if re.match(r'found duplicate key "\d', error.problem or "") else ""

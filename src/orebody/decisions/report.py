@@ -229,7 +229,9 @@ class Report:
     def _on_firmness(self) -> Iterator[str]:
         own, show = self.sensitivity, self.problem.show
         if flips := own.nearest_flips():
-            yield f"The choice flips to {', or to '.join(flips[:2])}."
+            (choice, when), *others = flips[:2]
+            more = (f", or {f'to {own} ' * (own != choice)}if {then}" for own, then in others)
+            yield f"The choice flips to {choice} if {when}{''.join(more)}."
         elif len(own.options) > 1 and own.searched:
             yield (
                 "None of the main inputs flips the choice alone, even if an amount doubles or "

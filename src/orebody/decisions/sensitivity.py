@@ -287,9 +287,9 @@ class Sensitivity:
         }
         return pl.DataFrame(rows, schema, orient="row")
 
-    def nearest_flips(self) -> list[str]:
-        """In words, the nearest for its size first."""
-        found: dict[str, tuple[float, str]] = {}
+    def nearest_flips(self) -> list[tuple[str, str]]:
+        """The new choice and when it comes, the nearest for its size first."""
+        found: dict[str, tuple[float, tuple[str, str]]] = {}
         for name, base, at, below, above in self.flips.rows():
             own = self.every_input[name]
             far, way = (
@@ -298,7 +298,7 @@ class Sensitivity:
             )
             shown = figure(at, 4) if own.is_chance else self.rolled.problem.show(at)
             if name not in found or far < found[name][0]:
-                found[name] = far, f"{above if at >= base else below} if {name} {way} {shown}"
+                found[name] = far, (above if at >= base else below, f"{name} {way} {shown}")
         first = [each.name for each in self.searched if each.is_chance or each in self.varied]
         return [
             found[name][1]
