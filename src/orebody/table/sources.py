@@ -19,7 +19,7 @@ from orebody.core.errors import InputError
 from orebody.core.fence import require_gate, require_inside
 from orebody.core.files import scratch_folder
 from orebody.core.names import suggest
-from orebody.core.words import label
+from orebody.core.words import label, listing
 from orebody.table.formats.database import public_name
 from orebody.table.formats.declared import Declared
 from orebody.table.formats.delimited import open_delimited
@@ -123,6 +123,29 @@ def documents_in(location: Location) -> list[Path]:
     )
 
 
+def documents_meant(location: Location, files: list[Path], options: ReadOptions) -> list[Path]:
+    """The documents to read instead of tables, given the location's `files`."""
+    path = Path(location).expanduser()
+    is_nested = path.is_dir() and any(file.parent != path for file in files)
+    if all(file.suffix.lower() in _DOCUMENTS[not is_nested :] for file in files):
+        return files
+    is_prose = not path.is_file() and content_of_texts(files, options) == "prose"
+    return documents_in(location) if is_prose else []
+
+
+def content_of_texts(files: Sequence[Path], options: ReadOptions) -> str | None:
+    """What the `.txt` files among these hold, if there are any: tables, prose, or unclear."""
+    if not (texts := [file for file in files if file.suffix.lower() == ".txt"]):
+        return None
+    try:
+        is_stated = options.get("separator") or options.get("header") is not None
+        if is_stated or format_of(texts[0]) != "delimited":
+            return "tables"
+        return str(_module("prose").content_of(texts, options.get("encoding")))
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror or error}.") from error
+
+
 def open_documents_in(files: Sequence[Path], options: ReadOptions) -> Sheet:
     home = Path(os.path.commonpath([file.absolute().parent for file in files]))
     absolute = [file.absolute() for file in files]
@@ -173,10 +196,33 @@ def open_location(
         require_gate(STANDARD_INPUT, "Standard input")
         return [_open_stream(sys.stdin.buffer, "standard input", options, expect_baskets)]
     files = find_files(location)
-    is_nested = Path(location).is_dir() and any(file.parent != Path(location) for file in files)
-    if all(file.suffix.lower() in _DOCUMENTS[not is_nested :] for file in files):
-        return [open_documents_in(files, options)]
-    return [open_file(path, options, expect_baskets) for path in files]
+    if documents := documents_meant(location, files, options):
+        sheet = open_documents_in(documents, options)
+        if others := sorted({*files} - {*documents}):
+            names = listing(file.name for file in others)
+            sheet.notes["tables"] = f"Left out {names}: most files there are documents."
+        return [sheet]
+    files, notes = without_strays(files)
+    sheets = [open_file(path, options, expect_baskets) for path in files]
+    sheets[0].notes.update(notes)
+    return sheets
+
+
+def without_strays(files: list[Path]) -> tuple[list[Path], dict[str, str]]:
+    """Beside a server's logs lie its error log and empty rotated ones. A note names them."""
+    try:
+        formats = {file: format_of(file) for file in files} if len(files) > 1 else {}
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    has_logs = any(
+        name == "access_log" or (name == "json_rows" and suffix_of(file) == ".log")
+        for file, name in formats.items()
+    )
+    strays = [file for file, name in formats.items() if has_logs and name == "delimited"]
+    if not strays:
+        return files, {}
+    note = f"Left out {listing(file.name for file in strays)}: empty, or no access log."
+    return [file for file in files if file not in strays], {"strays": note}
 
 
 def open_file(path: Path, options: ReadOptions, expect_baskets: bool = False) -> Sheet:
@@ -197,26 +243,25 @@ def open_file(path: Path, options: ReadOptions, expect_baskets: bool = False) ->
 def format_of(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(1 << 16)
+        while start.startswith(bytes(1 << 15)):  # the hole in a log that was emptied while open
+            start = start[1 << 15 :] + file.read(1 << 15)
     for magic, name in _BY_FIRST_BYTES.items():
         if start.startswith(magic):
             return name
+    if start[:2] == b"\x1f\x8b":
+        with suppress(zlib.error):
+            start = zlib.decompressobj(31).decompress(start, len(start) * 4)
     if _is_log(start):
         return "access_log"
     if suffix_of(path) in _BY_SUFFIX and suffix_of(path) != ".log":
         return _BY_SUFFIX[suffix_of(path)]
-    if re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[\[{])', start):
+    if re.match(rb'(?:\xef\xbb\xbf)?[\s\0]*(?:\{\s*"|\[\s*[\[{])', start):
         return "json_rows"
     return "arff" if re.match(rb"(?is)\s*(?:%[^\n]*+\s*+)*+@relation", start) else "delimited"
 
 
 def _is_log(start: bytes) -> bool:
     """Most of its first lines look like hits."""
-    with suppress(zlib.error):
-        start = (
-            zlib.decompressobj(31).decompress(start, len(start) * 4)
-            if start[:2] == b"\x1f\x8b"
-            else start
-        )
     lines = list(filter(bytes.strip, start.replace(b"\0", b"").split(b"\n")[:50]))
     return 3 * sum(bool(_HIT.match(line)) for line in lines) > max(len(lines) - 3, 0)
 

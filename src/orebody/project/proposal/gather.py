@@ -18,7 +18,14 @@ from orebody.table.formats.sheet import Sheet
 from orebody.table.options import ReadOptions
 from orebody.table.precedent import Precedent
 from orebody.table.read import read_sheets
-from orebody.table.sources import Location, declared_in, files_of, is_server, open_location
+from orebody.table.sources import (
+    Location,
+    declared_in,
+    documents_meant,
+    files_of,
+    is_server,
+    open_location,
+)
 from orebody.table.table import Table
 from orebody.warehouse.definition import Source
 from orebody.warehouse.extract.parts import expanded, in_order, series_of
@@ -108,6 +115,8 @@ def _units(location: str, options: ReadOptions, folder: Path, notes: list[str]) 
         raise InputError(
             "A project's source must be a file or a database. Save the rows with: orebody convert"
         )
+    elif not (files := _without_documents(real, files, options, notes)):
+        return
     elif Path(real).expanduser().is_dir():
         series: dict[tuple[str, str], list[Path]] = {}
         for file in sorted(files, key=lambda file: in_order(file.name)):
@@ -128,6 +137,18 @@ def _units(location: str, options: ReadOptions, folder: Path, notes: list[str]) 
         )
         stem = Path(real).name.partition(".")[0] if "${" not in location else files[0].stem
         yield from _tables_in([real], stem, place, options, notes)
+
+
+def _without_documents(
+    location: str, files: list[Path], options: ReadOptions, notes: list[str]
+) -> list[Path]:
+    """A build reads each file as a table, which a document is not."""
+    if documents := documents_meant(location, files, options):
+        notes.append(
+            f"Left out {listing(file.name for file in documents)}: a project reads no documents. "
+            "Save them as a table with: orebody convert"
+        )
+    return sorted({*files} - {*documents})
 
 
 def _tables_in(

@@ -40,16 +40,26 @@ class Page(NamedTuple):
     base: str
 
 
+class _AsBrowsers(UnicodeDammit):
+    """To a browser, a page that calls itself Latin-1 or ASCII is in Windows-1252."""
+
+    CHARSET_ALIASES = UnicodeDammit.CHARSET_ALIASES | dict.fromkeys(
+        ("iso-8859-1", "iso8859-1", "iso_8859-1", "latin1", "latin-1", "ascii", "us-ascii"),
+        "cp1252",
+    )
+
+
 def decoded(content: bytes, encoding: str | None, is_markup: bool) -> str:
     try:
         stated = [codecs.lookup(encoding).name] if encoding else []
     except LookupError:
         raise InputError(f"'{encoding}' is not a known encoding. Try one such as cp1251.") from None
+    if not content:  # UnicodeDammit would log that it could not decode it
+        return ""
     # A page's own declaration is tried after these, and Windows-1252 would seldom fail before it.
     usual = ["utf-8"] if is_markup else ["utf-8", "cp1252"]
-    return (
-        UnicodeDammit(content, stated, user_encodings=usual, is_html=is_markup).unicode_markup or ""
-    )
+    reader = _AsBrowsers if is_markup else UnicodeDammit
+    return reader(content, stated, user_encodings=usual, is_html=is_markup).unicode_markup or ""
 
 
 def page_of(markup: str, is_xml: bool = False) -> Page:
