@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 import unicodedata
 from datetime import date
 
@@ -21,6 +22,7 @@ from benchmarks.workloads import documents
 from orebody.core.interning import Bytes, interned
 from orebody.prepare.text import words as tokenizer
 from orebody.project.demo import online
+from orebody.project.proposal.init import write_proposal
 from tests.support import EXAMPLES
 
 PLAIN = {"stem": False, "stop_words": False, "phrases": False, "min_documents": 1}
@@ -232,7 +234,11 @@ def test_the_sentiment_of_amazons_sentences(reference):
     table = ob.sentiment(reference / "text/amazon_cells_labelled.txt").tables["documents"]
     assert ((table["score"] > 0) == (table["column2"] == 1)).sum() >= 840
     peer = SentimentIntensityAnalyzer()
-    expected = [peer.polarity_scores(each)["compound"] for each in table["column1"]]
+    # The peer parts words only at spaces.
+    spaced = table["column1"].str.replace_all(
+        r"""(\w(?:[.,;:!?/&+*()"]+|--+))(\pL\pL|[Ia]\b)""", "$1 $2"
+    )
+    expected = [peer.polarity_scores(each)["compound"] for each in spaced]
     assert table["score"].to_list() == pytest.approx(expected, abs=1e-4)
 
 
@@ -249,6 +255,113 @@ def test_negation_long_texts_and_languages_that_it_cannot_judge():
     assert table["words"][0].to_list() == ["not good"]
     assert "2 of 4 documents are in another language" in result.findings[0]
     assert "German" in ob.sentiment(pl.DataFrame({"text": texts[2:3] * 3})).findings[0]
+
+
+def scores(*texts):
+    return ob.sentiment(pl.DataFrame({"text": texts})).tables["documents"]["score"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("Terrible,awful product", "Terrible, awful product"),
+        ("It was great...loved it", "It was great, loved it"),
+        ("Great.Love it", "Great. Love it"),
+        ("“Great”—loved it…nice/pretty", "Great, loved it, nice, pretty"),
+        ("It is good, see www.hate.com", "It is good"),
+        ("Great food at La Casa de la Abuela", "Great food"),
+        ("La Casa de la Abuela is great", "Great food"),
+        ("Loved Le Jardin de la Tour", "Loved it"),
+        ("❤️", "love"),
+        ("😡", "angry"),
+        ("👍🏽great", "good great"),
+        ("👎", "bad"),
+        ("💔", "sad"),
+        ("not good 👎", "bad, not good"),
+    ],
+)
+def test_marks_emoji_and_names_score_as_plain_words_do(written, meant):
+    expected = SentimentIntensityAnalyzer().polarity_scores(meant)["compound"]
+    assert expected != 0
+    assert scores(written) == [pytest.approx(expected, abs=1e-4)]
+
+
+def test_a_name_does_not_change_the_language():
+    assert None not in scores("Great food at La Casa de la Abuela", "good", "👍")
+    texts = (
+        "La comida de La Casa de la Abuela no es muy buena",
+        "Die Qualität der Ware ist sehr gut",
+    )
+    assert scores(*texts) == [None, None]
+
+
+def test_long_and_many_texts_are_scored_quickly(reference):
+    start = time.process_time()
+    assert scores("good " * 100 + "day.", "good" + "." * 50_000 + "day") == [
+        pytest.approx(1, abs=1e-3),
+        scores("good day")[0],
+    ]
+    assert ob.sentiment(reference / "text/SMSSpamCollection.tsv").metrics["judged"] > 5500
+    assert time.process_time() - start < 60
+
+
+def test_elisions_missed_plurals_and_a_word_list_that_matches_nothing():
+    french = ["L'eau de l'hôtel est dans la chambre", "Il y a de l’eau et pas d'hôtel"]
+    assert counts(french) == {"eau": 2, "hôtel": 2, "chambre": 1}
+    texts = ["Two TVs and a telly", "the TV menus", "a menu for the GP and GPS"]
+    found = counts(texts, synonyms=["tv, telly", "menu, list"])
+    assert found == {"tv": 3, "menu": 2, "two": 1, "gp": 1, "gps": 1}
+    with pytest.raises(ob.InputError, match=r"Nothing that --words lists is in any row.*zebra"):
+        counts(texts, words=["zebra"])
+
+
+@pytest.mark.parametrize("options", [{}, {"kind": {"t": "text"}}])
+@pytest.mark.parametrize("more", [{}, {"shop": pl.lit("one")}, {"size": pl.int_range(90) % 7}])
+def test_rules_read_text_without_grammar(options, more, tmp_path):
+    rows = [
+        (" ".join([*(f"w{at}x{each}" for each in range(6)), word]), label)
+        for at, (word, label) in enumerate([("broken", "bad"), ("lovely", "good")] * 45)
+    ]
+    pl.DataFrame(rows, ["t", "y"], orient="row").with_columns(**more).write_csv(tmp_path / "g.csv")
+    rules = ob.rules(tmp_path / "g.csv", **options).tables["rules"]
+    found = rules["antecedent", "consequent", "count", "confidence"].rows()
+    assert (["broken"], ["y=bad"], 45, 1) in found
+
+
+def folder_of(folder, files):
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.txt": "apple pie is good\nand more pie", "b.txt": "banana bread\nwith butter"},
+        {"a.txt": "apple pie is good", "b.md": "banana bread"},
+        {"a.txt": "", "b.txt": "Well, it cost 1,200 in all.\nSadly, it broke in a week."},
+        {"a.txt": "Dear Sir,\n\nIt broke at once.", "b.txt": "Dear Sir,\n\n\tIt works very well."},
+    ],
+)
+def test_a_folder_of_prose_reads_as_documents(files, tmp_path):
+    found = ob.read(folder_of(tmp_path, files))
+    assert found.columns == ["file", "folder", "modified", "text"]
+    assert dict(found["file", "text"].rows()) == files
+    with pytest.raises(ob.InputError, match="a project reads no documents"):
+        write_proposal(tmp_path / "project", [tmp_path], {})
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ", ", ";", "|"])
+def test_a_folder_of_delimited_text_reads_as_a_table(separator, tmp_path):
+    text = "stars,remark\n1,the lid broke in a week\n5,the lid is fine\n".replace(",", separator)
+    folder_of(tmp_path, {"a.txt": text, "b.txt": text, "README.md": "About the remarks"})
+    assert ob.read(tmp_path)["stars"].to_list() == [1, 5, 1, 5]
+    assert ob.terms(tmp_path).metrics["documents"] == 4
+
+
+def test_a_folder_of_one_column_reads_as_a_table(tmp_path):
+    folder_of(tmp_path, {"a.txt": "remark\nthe lid broke\n", "b.txt": "remark\nit is fine\n"})
+    assert ob.read(tmp_path)["remark"].to_list() == ["the lid broke", "it is fine"]
 
 
 def test_sentiment_by_period_is_the_mean_of_its_documents():

@@ -126,6 +126,8 @@ def load_baskets(data: Data, given: Layout, options: BasketOptions) -> Baskets:
     is_attributes = False
     if layout.item:
         coded = coding.from_cells(table.frame[layout.item])
+    elif layout.items and table.about(layout.items).kind == "text":
+        coded = coding.from_text(table.frame[layout.items])
     elif layout.items:
         coded = coding.from_lists(table.frame[layout.items])
     else:

@@ -15,7 +15,6 @@ from orebody.mining.patterns import coding
 from orebody.mining.patterns.coding import LIST_SEPARATORS, Coded
 from orebody.mining.patterns.lines import LineOptions, Part, named_as, not_ignored
 from orebody.prepare.choosing import Features, candidates, choose, left_out
-from orebody.table.kinds import GROUPING_KINDS
 from orebody.table.table import Table
 
 BINS = 3
@@ -84,13 +83,16 @@ def recognized(table: Table, given: Layout, options: BasketOptions) -> Layout:
     if given.items or (given.basket and given.item) or is_across_columns(options):
         return given
     free = [name for name in not_ignored(list(table.names), options) if name not in given.columns]
-    if not given.item and not given.basket and _texts(table, free):
+    texts = [] if given.item or given.basket else text_columns(table, free)
+    if any(_is_surely_text(table, name) for name in texts):
         return given
-    if not given.item and (items := list_column(table, free)):
+    if not given.item and (items := list_column(table, free)) and items not in texts:
         return replace(given, items=items)
     for layout in given.by_names(list(table.names), options):
         if given.basket or table.frame[str(layout.basket)].n_unique() < table.frame.height:
             return layout
+    if texts:
+        return given
     named = [name for name in (given.basket, given.item) if name]
     if len(free) + len(named) == 2 and (named or not (given.target or _is_marked(table, free))):
         if named_as("item", free[:1]) or named_as("order", free[1:]):
@@ -104,9 +106,29 @@ def recognized(table: Table, given: Layout, options: BasketOptions) -> Layout:
     return given
 
 
-def _texts(table: Table, names: Sequence[str]) -> list[str]:
-    own = (table.frame[name] for name in names if table.frame[name].dtype == pl.String)
-    return [each.name for each in own if coding.is_prose(each) and table.kind(each.name) == "text"]
+def text_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """Those of free text. Long lists of items pass for text too, and are not."""
+    return [
+        name
+        for name in names
+        if table.frame[name].dtype == pl.String
+        and (_is_surely_text(table, name) or _is_loose_text(table, name))
+    ]
+
+
+def _is_surely_text(table: Table, name: str) -> bool:
+    return table.about(name).kind == "text" or (
+        coding.is_prose(table.frame[name]) and table.kind(name) == "text"
+    )
+
+
+def _is_loose_text(table: Table, name: str) -> bool:
+    """Many words with little grammar, which may also be the long names of products."""
+    head = table.frame[name].head(1000)
+    spaces = head.str.count_matches(" ", literal=True).sum()
+    is_listed = 5 * head.str.extract_many(list(LIST_SEPARATORS)).list.len().sum() > spaces
+    # The kind is asked last, since it costs a pass over the column.
+    return bool(spaces) and not is_listed and table.kind(name) == "text"
 
 
 def list_column(table: Table, names: Sequence[str]) -> str | None:
@@ -138,23 +160,6 @@ def across_columns(table: Table, layout: Layout, options: BasketOptions) -> tupl
     names = candidates(table, options.get("features", ()), options.get("ignore", ()))
     names = [name for name in names if name not in layout.columns]
     asked = options.get("layout")
-    if texts := _texts(table, names):
-        is_plain = options.get("features") or asked
-        others = [
-            name
-            for name in names
-            if name not in texts and (is_plain or table.kind(name) in GROUPING_KINDS)
-        ]
-        parts = [coding.from_text(table.frame[name]) for name in texts]
-        parts += (
-            [coding.from_attributes(table, others, options.get("bins", BINS))] if others else []
-        )
-        notes = [note for part in parts for note in part.notes]
-        return replace(reduce(Coded.joined, parts), notes=notes), True
-    if not asked and (slots := _slots(table, names)):
-        note = f"Each row is a basket, with its items in {slots[0]} to {slots[-1]}."
-        found = coding.from_lists(table.frame.select(pl.concat_list(slots)).to_series())
-        return replace(found, notes=[note]), False
 
     def flaw(name: str) -> str | None:
         kind = table.kind(name)
@@ -163,6 +168,18 @@ def across_columns(table: Table, layout: Layout, options: BasketOptions) -> tupl
         )
         return None if not is_label or options.get("features") else kind
 
+    if texts := text_columns(table, names):
+        others, notes = choose([name for name in names if name not in texts], flaw)
+        parts = [coding.from_text(table.frame[name]) for name in texts]
+        parts += (
+            [coding.from_attributes(table, others, options.get("bins", BINS))] if others else []
+        )
+        notes = [*(note for part in parts for note in part.notes), *notes]
+        return replace(reduce(Coded.joined, parts), notes=notes), True
+    if not asked and (slots := _slots(table, names)):
+        note = f"Each row is a basket, with its items in {slots[0]} to {slots[-1]}."
+        found = coding.from_lists(table.frame.select(pl.concat_list(slots)).to_series())
+        return replace(found, notes=[note]), False
     names, notes = choose(names, flaw)
     marks = {name: coding.marks(table.frame[name], bool(asked)) for name in names}
     marked = {name: held for name, held in marks.items() if held is not None}

@@ -22,7 +22,7 @@ from orebody.prepare.text.words import Words, words_of_documents
 from orebody.table.formats.sheet import Sheet
 from orebody.table.formats.text import TextFile
 from orebody.table.read import read_sheets
-from orebody.table.sources import documents_in, files_of, open_documents_in
+from orebody.table.sources import content_of_texts, documents_in, files_of, open_documents_in
 from orebody.table.table import Table
 
 Text = Annotated[str | None, option("The column of text; by default the longest.", picks="column")]
@@ -154,6 +154,12 @@ class Corpus:
             listed,
         )
         found = term_matrix(self.words, rules)
+        if found.terms.is_empty() and listed:
+            where = f"{rules.min_documents:,} rows" if rules.min_documents > 1 else "any row"
+            raise InputError(
+                f"Nothing that --words lists is in {where} of {self.column}: "
+                f"{listing(map(quoted, listed), 4)}."
+            )
         if found.terms.is_empty():
             raise InputError(
                 f"No term is left in the rows of {self.column}. Keep more with --no-stop-words or "
@@ -223,6 +229,9 @@ def _documents(data: Data, options: Common, text: str | None) -> Table | None:
             return None
         sheets = [Sheet(files[0].name, lambda: iter([lines.to_frame()]), notes=file.notes())]
     elif documents := documents_in(data):  # type: ignore[arg-type]
+        content = content_of_texts(files, options)
+        if content == "tables" or (text and content == "unclear" and text != "text"):
+            return None
         sheets = [open_documents_in(documents, options)]
     else:
         return None

@@ -15,8 +15,9 @@ from orebody.analysis.result import Block, Result
 from orebody.core.kernels import Array
 from orebody.core.words import PERCENT, Format, capitalized, counted, label, listing
 from orebody.mining.text.corpus import By, Corpus, Text, Time
+from orebody.mining.text.foreign import foreign_documents, language_without_names
 from orebody.mining.text.themes import themes_of
-from orebody.mining.text.valence import foreign_documents, readings
+from orebody.mining.text.valence import readings
 from orebody.models.scores import DEVIATE
 from orebody.prepare.text import languages
 from orebody.table.dictionary import dictionary
@@ -106,12 +107,14 @@ class _Mood:
 
     @cached_property
     def language(self) -> str:
-        return languages.language_of(self.corpus.words)
+        return language_without_names(self.corpus.texts, self.corpus.words)
 
     @cached_property
     def read(self) -> pl.DataFrame:
         """A row for each document. Equal texts are read once."""
-        is_foreign = pl.Series(foreign_documents(self.corpus.words, self.language))
+        is_foreign = pl.Series(
+            foreign_documents(self.corpus.texts, self.corpus.words, self.language)
+        )
         texts = dictionary(self.corpus.texts.clone().scatter(is_foreign.arg_true(), None))
         found = readings(texts.members.to_list())
         columns: Any = {

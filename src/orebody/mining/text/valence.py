@@ -5,17 +5,31 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import stop_words
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer, SentiText, normalize
 
-from orebody.core.kernels import Array
 from orebody.core.progress import step
-from orebody.prepare.text import languages
-from orebody.prepare.text.words import Words
 
 # VADER's time grows with the square of the words, so a long text is read a piece at a time.
 _MOST_WORDS = 80
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+
+# VADER parts words only at spaces, and knows only ASCII marks. An address stays one word.
+_PLAIN_MARKS = str.maketrans(
+    {"’": "'", "‘": "'", "“": '"', "”": '"', "…": "...", "—": " ", "–": " "}
+)
+_ADDRESS = re.compile(r"://|www\.|\w@\w|\w\.(?:com|org|net|co\.\w\w)\b", re.IGNORECASE)
+_JOINING_MARKS = re.compile(r"""(?<=\w)(?:[.,;:!?/&+*()"]++|--++)(?=[^\W\d_]{2}|[Ia]\b)""")
+# VADER reads an emoji's name, which for these says nothing or the opposite. Each counts as a word.
+_EMOJI_BY_WORD = {
+    "love": "😍🤩",
+    "good": "👍👏🙌💯✅⭐😋",
+    "bad": "👎❌💩",
+    "angry": "😡🤬😤😾",
+    "disgusting": "🤢🤮",
+    "annoyed": "😒🙄🤦😣😖",
+    "sad": "💔😔😥",
+    "": "🔥🤓😲",  # used both ways
+}
 
 
 class Reading(NamedTuple):
@@ -53,42 +67,44 @@ def _pieces(text: str) -> list[str]:
     ]
 
 
-def readings(texts: list[str]) -> list[Reading]:
+def _spaced(text: str) -> str:
+    text = text.translate(_PLAIN_MARKS)
+    if not _JOINING_MARKS.search(text):
+        return text
+    return " ".join(
+        each if _ADDRESS.search(each) else _JOINING_MARKS.sub(r"\g<0> ", each)
+        for each in text.split()
+    )
+
+
+@cache
+def _valence_of_emoji(emoji: str) -> float:
     analyzer = _analyzer()
+    words = (word for word, own in _EMOJI_BY_WORD.items() if emoji in own)
+    return float(analyzer.polarity_scores(next(words, analyzer.emojis[emoji]))["total"])
+
+
+def _reading(text: str) -> Reading:
+    """Emoji are scored apart, or the "not" of "not good 👎" would turn the thumb round too."""
+    analyzer, told = _analyzer(), []
+    if not text.isascii():
+        emojis = [each for each in text if each in analyzer.emojis]
+        told = [(each, value) for each in emojis if (value := _valence_of_emoji(each))]
+        text = text.translate(dict.fromkeys(map(ord, [*emojis, "\ufe0f", "\u200d"]), " "))
+    parts = list(map(analyzer.polarity_scores, _pieces(_spaced(text))))
+    total = sum(each["total"] for each in parts) + sum(value for _, value in told)
+    words = [pair for each in parts for pair in each["words"]]
+    return Reading(round(normalize(total), 4), words + told)
+
+
+def readings(texts: list[str]) -> list[Reading]:
     found = []
     with step("Reading the sentiment", len(texts)) as progress:
         for text in texts:
-            parts = list(map(analyzer.polarity_scores, _pieces(text.replace("’", "'"))))
-            score = normalize(sum(each["total"] for each in parts))
-            found.append(
-                Reading(round(score, 4), [pair for each in parts for pair in each["words"]])
-            )
+            found.append(_reading(text))
             progress.advance()
     return found
 
 
-def foreign_documents(words: Words, language: str) -> Array:
-    """Those in another script, or with more of another language's grammar than of English's."""
-
-    def tally(is_counted: Array) -> Array:
-        running = np.append(0, is_counted[words.codes].cumsum())
-        return np.diff(running[words.offsets])
-
-    spellings, lengths = words.spellings, np.diff(words.offsets)
-    is_english = languages.is_stop_word(spellings, languages.ENGLISH)
-    english, others = tally(is_english), np.zeros(len(words), int)
-    is_telling = ~is_english & (spellings.str.len_chars() > 1).to_numpy()
-    usual = [
-        *_analyzer().lexicon,
-        *(each for each in stop_words.get_stop_words("english") if len(each) > 3),
-    ]
-    is_telling &= ~spellings.is_in(usual).to_numpy()
-    for name in stop_words.AVAILABLE_LANGUAGES:
-        if (own := is_telling & languages.is_stop_word(spellings, name)).any():
-            others = np.maximum(others, tally(own))
-    is_foreign = 2 * tally(~languages.is_latin(spellings)) > lengths
-    if language != languages.ENGLISH:
-        return np.asarray(is_foreign | (english <= 2 * others + 1))
-    return np.asarray(
-        is_foreign | ((others >= np.maximum(2, lengths / 4)) & (others > 2 * english))
-    )
+def known_words() -> list[str]:
+    return list(_analyzer().lexicon)

@@ -44,7 +44,7 @@ class Index:
         (offsets, found, times), _, _ = counted(words.offsets, words.codes, terms, size)
         commonest, order = np.zeros(size, int), np.argsort(words.counts, kind="stable")
         commonest[terms[order]] = order
-        names = shown.gather(commonest)
+        names = languages.unelided(shown.gather(commonest), language)
         is_noise = (
             languages.is_stop_word(names, language) | ~names.str.contains(r"\p{L}.").to_numpy()
         )

@@ -1,5 +1,6 @@
 """A corpus's language, with its stop words and its stemmer."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -34,7 +35,8 @@ you'll you're you've cant didnt doesnt dont im ive wont
 """
 _TELLING = 0.12  # of the words
 _NOT_LATIN = r"[\p{L}&&\P{Latin}]"
-_ELISION = r"^(?:[cdjlmnst]|qu|un|all|dall|dell|nell|sull)'"
+_HIDES_PLURAL = re.compile(r"[^aeiouy]+[^s]|.+u")
+_ELISION = r"^(?:[cdjlmnst]|(?:jus|lors|puis|quoi)?qu|un|all|dall|dell|nell|sull|quell|quest)'"
 
 
 def named(language: str) -> str:
@@ -51,14 +53,14 @@ def stop_words_of(language: str) -> pl.Series:
 
 
 def is_stop_word(spellings: pl.Series, language: str) -> Array:
-    return _unelided(spellings, language).is_in(stop_words_of(language).implode()).to_numpy()
+    return unelided(spellings, language).is_in(stop_words_of(language).implode()).to_numpy()
 
 
 def is_latin(spellings: pl.Series) -> Array:
     return ~spellings.str.contains(_NOT_LATIN).to_numpy()
 
 
-def _unelided(spellings: pl.Series, language: str) -> pl.Series:
+def unelided(spellings: pl.Series, language: str) -> pl.Series:
     """`l'eau` is `eau`."""
     return (
         spellings.str.replace(_ELISION, "")
@@ -69,10 +71,16 @@ def _unelided(spellings: pl.Series, language: str) -> pl.Series:
 
 def keys_of(spellings: pl.Series, language: str, is_stemmed: bool) -> pl.Series:
     """What the forms of one word share."""
-    words = _unelided(spellings, language)
+    words = unelided(spellings, language)
     if is_stemmed and language in Stemmer.algorithms():
         words = pl.Series(Stemmer.Stemmer(language, 0).stemWords(words.to_list()), dtype=pl.String)
     return words.str.replace_many(["ß", "ς"], ["ss", "σ"])  # where folding goes beyond lower case
+
+
+def missed_plurals(keys: set[str], language: str) -> dict[str, str]:
+    """The key of each plural that the stemmer leaves whole, such as `tvs` and `menus`."""
+    missed = (key for key in keys if language == ENGLISH and _HIDES_PLURAL.fullmatch(key))
+    return {f"{key}s": key for key in missed if f"{key}s" not in keys}
 
 
 def grammar_share(words: Words, language: str) -> float:

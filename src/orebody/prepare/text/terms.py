@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -156,7 +157,7 @@ class _Builder:
         self.spellings = (
             spellings.replace(*self.corrections[:, :2]) if self.corrections.height else spellings
         )
-        keys = dictionary(languages.keys_of(self.spellings, self.language, rules.stem))
+        keys = dictionary(self._keys_of_spellings())
         self.keys, self.terms = keys.members.to_list(), keys.codes.astype(np.int32)
         is_noise = ~self.spellings.str.contains(r"[\p{L}\p{N}]").to_numpy()
         if rules.stop_words:
@@ -164,6 +165,16 @@ class _Builder:
             is_noise |= languages.is_stop_word(self.spellings, self.language)
         self.is_noise, self.weights = is_noise, words.counts
         self.names: dict[int, str] = {}  # given by the user
+
+    def _keys_of_spellings(self) -> pl.Series:
+        """Only the user's words are trusted to have a missed plural: `gps` is none of `gp`."""
+        rules = self.rules
+        keys = languages.keys_of(self.spellings, self.language, rules.stem)
+        given = [*chain(*rules.synonyms), *rules.listed, *rules.ignored]
+        if not (given and rules.stem):
+            return keys
+        own = set(chain(*_keys_in(given, self.language, True)))
+        return keys.replace(languages.missed_plurals(own, self.language))
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -269,7 +280,7 @@ class _Builder:
         order = np.argsort(-self.weights * ~is_dropped, kind="stable")
         commonest = np.zeros(len(self.keys), int)
         commonest[heads[self.terms][order[::-1]]] = order[::-1]
-        names = self.spellings.gather(commonest)
+        names = languages.unelided(self.spellings.gather(commonest), self.language)
         if self.names:
             names.scatter(sorted(self.names), [self.names[each] for each in sorted(self.names)])
         kept = pl.DataFrame({"term": names, "count": totals}).with_row_index()
