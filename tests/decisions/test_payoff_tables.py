@@ -55,6 +55,7 @@ def test_the_textbook_with_probabilities(command):
         'Office;"$100,000";"($40,000)"',
         "x,Good,Poor / Apartment,50000,30000 / Office,100000,-40000 / P,3/5,the rest",
         "x,Good,Poor / Apartment,50000,30000 / Office,100000,-40000 / probability,,0.4",
+        "Poor,Good,Plan,Remarks / 30000,50000,Apartment,seen / -40000,100000,Office, / .4,.6,P,",
         "State,Probability,Apartment,Office / Good,0.6,50000,100000 / Poor,0.4,30000,-40000",
         "option,state,payoff / Apartment,Good,50000 / Apartment,Poor,30000 / Office,Good,100000 / "
         "Office,Poor,-40000 / Probability,Good,0.6 / Probability,Poor,0.4",

@@ -24,6 +24,7 @@ from orebody.table.table import Table
 _PROBABILITY = {"p", "prob", "probability", "probabilities", "prior", "priorprobability", "chance"}
 _STATE = {"state", "states", "stateofnature", "statesofnature", "event", "outcome", "scenario"}
 _PAYOFF = {"payoff", "profit", "cost", "value", "amount"}
+_REMARKS = {"note", "notes", "remark", "remarks", "comment", "comments", "description"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,12 +119,27 @@ def with_header(data: Data, common: Common) -> Table:
     return load(data, common) if files_of(data) and table.frame.width < 2 else table
 
 
+def _column_of_names(table: Table) -> str:
+    """The first, unless another is the only one that holds just words."""
+    worded = [
+        each.name
+        for each in table.frame
+        if each.dtype == pl.String
+        and fold(each.name) not in _REMARKS
+        and each.str.contains(r"^\s*\p{L}").fill_null(False).all()
+    ]
+    return worded[0] if len(worded) == 1 else table.names[0]
+
+
 def grid_of(table: Table) -> tuple[Grid, Format]:
     if table.frame.width < 2 or table.frame.height * table.frame.width > MOST_NODES:
         if table.frame.width >= 2:
             raise LimitError(f"A payoff table may have {MOST_NODES:,} cells.")
         raise InputError(f"{table.name} needs a column of names, and then columns of numbers.")
-    first, *columns = table.frame.columns
+    first = _column_of_names(table)
+    columns = [name for name in table.names if name != first and fold(name) not in _REMARKS]
+    if not columns:
+        raise InputError(f"{table.name} has no column of numbers.")
     if table.frame[first].has_nulls() or table.frame[first].dtype.is_nested():
         raise InputError(f"Each row of {table.name} needs a name in its first column.")
     down = [label(each).strip() for each in table.frame[first]]
@@ -174,7 +190,7 @@ def _numbers(table: Table, name: str, down: list[str]) -> tuple[Array, Format]:
 def read_payoffs(data: Data, common: Common) -> Payoffs:
     table = _widened(with_header(data, common))
     table.require_rows(1, "A decision")
-    (grid, shown_as), title = grid_of(table), table.frame.columns[0]
+    (grid, shown_as), title = grid_of(table), _column_of_names(table)
     notes = [*table.notes]
     if fold(title) in _STATE or any(fold(each) in _PROBABILITY for each in grid.across):
         grid, title = grid.turned, "Decision"

@@ -21,7 +21,7 @@ export function tableEditor(rows, changed) {
   }
 
   function draw() {
-    const drop = (name, edit, isSpare) => h("td.number", {}, isSpare && button("×", reshape(edit), "quiet", { "aria-label": `Remove ${name}` }));
+    const drop = (name, edit, isSpare) => h("td.number", {}, Boolean(isSpare) && button("×", reshape(edit), "quiet", { "aria-label": `Remove ${name}` }));
     const lines = rows.map((own, row) => h("tr", {}, own.map((_, column) => cell(row, column)), drop(own[0], () => rows.splice(row, 1), row && row < rows.length - 1 && rows.length > 4)));
     const last = h("tr", {}, rows[0].map((name, column) => drop(name, () => rows.forEach((own) => own.splice(column, 1)), column && rows[0].length > 2)));
     const addOption = () => rows.splice(-1, 0, rows[0].map((_, column) => (column ? "0" : `Option ${rows.length - 1}`)));
