@@ -230,3 +230,17 @@ def test_a_folder_of_pages(write, tmp_path):
         "index.html": 0,
         "alone.html": 0,
     }
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "links"),
+    [
+        ("a,b / b,c / c,a / d,a", {}, 4),
+        ("0,1 / 1,2 / 2,0", {}, 3),
+        ("a,b / b,c / c,a / d,a", {"header": True}, 3),
+        ("citing,cited / b,c / c,a", {}, 2),
+        ("from,to / go,to / to,from", {}, 2),
+    ],
+)
+def test_a_first_row_that_names_pages_is_a_link(write, rows, options, links):
+    assert ob.links(write(rows), **options).metrics["links"] == links

@@ -119,6 +119,8 @@ class Result:
         self.batches: Callable[[], Iterator[pl.DataFrame]] | None = None
         # Adds sheets with working formulas to an XlsxWriter workbook, before the tables.
         self.live_sheets: Callable[[Any], None] | None = None
+        # Its tables cannot simply be made again, so a workbook cuts long text and does not refuse.
+        self.may_cut_text = False
         self.query: Any = None  # of a pivot: the question, to ask the next one from
         # The registry fills these in from the call.
         self.analysis = ""

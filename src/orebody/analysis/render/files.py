@@ -57,6 +57,12 @@ def save(result: Result, location: str | os.PathLike[str]) -> Path:
         write(
             path, {**result.tables, "findings": _prose(result)}, result.formats, result.live_sheets
         )
+    elif result.may_cut_text and suffix == ".xlsx":
+        from orebody.table.writers.workbook import with_text_cut
+
+        tables, notes = with_text_cut(result.tables)
+        result.notes += [note for note in notes if note not in result.notes]
+        write_tables(path, {**tables, "findings": _prose(result)}, result.formats)
     elif holds_several(path) and not result.is_data:
         write_tables(path, {**result.tables, "findings": _prose(result)}, result.formats)
     elif result.batches:

@@ -1,8 +1,9 @@
 """Web addresses in one spelling, and the guard against private ones."""
 
 import ipaddress
+import re
 import socket
-from urllib.parse import quote, urljoin, urlsplit, urlunsplit
+from urllib.parse import quote, unquote_to_bytes, urljoin, urlsplit, urlunsplit
 
 from orebody.core.errors import InputError
 
@@ -24,10 +25,16 @@ def resolved(base: str, link: str) -> str | None:
     place = (f"[{host}]" if ":" in host else host) + f":{port}" * (
         port not in (None, _USUAL_PORTS[parts.scheme])
     )
+    path, query = map(_escaped, (parts.path, parts.query))
     # Only a relative link has its dots worked out, so the path is joined once more.
-    path = urlsplit(urljoin("http://host/", f"./{parts.path.lstrip('/')}")).path
-    path, query = (quote(each, _AS_THEY_ARE, errors="replace") for each in (path, parts.query))
+    path = urlsplit(urljoin("http://host/", f"./{path.lstrip('/')}")).path
     return urlunsplit((parts.scheme, place, path, query, ""))
+
+
+def _escaped(text: str) -> str:
+    """Escapes are in capitals, and letters and digits go without, as RFC 3986 has it."""
+    own = quote(text, _AS_THEY_ARE, errors="replace")
+    return re.sub(r"%[0-9a-fA-F]{2}", lambda found: quote(unquote_to_bytes(found[0]), ""), own)
 
 
 def site_of(address: str) -> str:

@@ -106,7 +106,7 @@ def crawl(
         f"As {AGENT}, it read robots.txt, then each page that it allows, the nearest first and "
         f"{own.delay:g} seconds apart. Links to other hosts are listed, and never followed."
     )
-    return Result(
+    result = Result(
         f"Crawl of {site_of(start)}",
         findings=list(_findings(walk, tables)),
         notes=list(_notes(walk)),
@@ -129,6 +129,8 @@ def crawl(
         ],
         steps=[Block("The crawl", told)],
     )
+    result.may_cut_text = True
+    return result
 
 
 def _require_pages(walk: Walk, start: str) -> None:

@@ -1,6 +1,7 @@
 """The links to rank: from an edge list, a crawl or a folder of pages."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -19,7 +20,7 @@ from orebody.core.words import counted, listing, quoted
 from orebody.mining.web.addresses import resolved
 from orebody.mining.web.ranking import Graph
 from orebody.table.dictionary import dictionary
-from orebody.table.sources import documents_in, files_of, table_names
+from orebody.table.sources import documents_in, files_of, format_of, table_names
 from orebody.table.table import Table
 from orebody.table.values import texts
 
@@ -28,6 +29,7 @@ _NAMES = (
     ("to", "target", "dst", "tonodeid", "topage", "tourl", "destination", "dest", "next", "links"),
 )
 _FOLDER = "http://folder/"
+_NO_HEADER = "The first row names pages, so it was read as a link. Pass --header if it is not one."
 
 
 class Web(NamedTuple):
@@ -43,6 +45,10 @@ def read_web(
     table = _table(data, ends, weight, common)
     table.require_rows(1, "Ranking pages")
     start, end = _columns(table, ends, weight)
+    if not any((*ends, weight)) and _is_header_a_link(data, table, [start, end], common):
+        table = _table(data, ends, weight, common | {"header": False})
+        start, end = _columns(table, ends, weight)
+        table = replace(table, notes=[*table.notes, _NO_HEADER])
     notes = [*table.notes]
     if not all(ends) and table.frame.width > 2:
         notes.append(f"The links go from {start} to {end}.")
@@ -70,6 +76,27 @@ def read_web(
         raise InputError(f"No row of {table.name} links one page to another.")
     weights = weights / weights.max() if weight else weights
     return Web(table.name, pages, Graph(len(pages), *map(read_only, (*codes, weights))), notes)
+
+
+def _is_header_a_link(data: Data | Result, table: Table, names: list[str], common: Common) -> bool:
+    """It is if a column's name is also a page, and the two are not the usual names."""
+    files = files_of(data)
+    if (
+        common.get("header") is not None
+        or all(fold(name) in usual for name, usual in zip(names, _NAMES, strict=True))
+        or not files
+        or not all(
+            each.is_file() and format_of(each) in ("delimited", "workbook") for each in files
+        )
+    ):
+        return False
+    sides = (table.frame[name] for name in names)
+    return any(
+        (side == page).any()
+        for side in sides
+        if side.dtype == pl.String or side.dtype.is_integer()
+        for page in pl.Series(names).cast(side.dtype, strict=False).drop_nulls()
+    )
 
 
 def _as_names(values: pl.Series, column: str) -> pl.Series:

@@ -3,6 +3,7 @@
 import codecs
 import html
 import re
+import zlib
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -78,7 +79,7 @@ class Walk:
         for _ in range(_MOST_SITEMAPS):
             address = waiting.popleft() if waiting else None
             if address and self.is_own(address) and self.fetcher.allows(address):
-                text = self.fetcher.get(address, _LONGEST_SITEMAP).content.decode(errors="replace")
+                text = _sitemap_text(self.fetcher.get(address, _LONGEST_SITEMAP).content)
                 found = (resolved(address, html.unescape(each)) for each in _LISTED.findall(text))
                 own = [each for each in found if each and self.is_own(each)]
                 (waiting if "<sitemapindex" in text else self.listed).extend(own)
@@ -90,6 +91,13 @@ class Walk:
             seen.add(address)
             address = visit.reply.location
         return address
+
+
+def _sitemap_text(content: bytes) -> str:
+    """A sitemap may be a gzip file, which is unpacked only as far as a plain one is read."""
+    with suppress(zlib.error):
+        content = zlib.decompressobj(31).decompress(content, _LONGEST_SITEMAP)
+    return content.decode(errors="replace")
 
 
 def _page(address: str, reply: Reply) -> Page:

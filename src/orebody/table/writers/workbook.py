@@ -14,7 +14,7 @@ from orebody.core.errors import LimitError
 from orebody.core.files import replacing
 from orebody.core.names import distinct_names
 from orebody.core.progress import step
-from orebody.core.words import Format, label, quoted
+from orebody.core.words import Format, counted, label, quoted
 from orebody.table.values import flattened
 from orebody.table.writers import Formats, Tables
 
@@ -39,6 +39,23 @@ def write(
             first(book)
         for title, frame in zip(titles, frames, strict=True):
             _write_sheet(book, book.add_worksheet(title), frame, formats)
+
+
+def with_text_cut(tables: Tables) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """The tables with any text that no cell holds cut after a whole word, and notes of that."""
+    frames, notes = {name: flattened(frame) for name, frame in tables.items()}, []
+    for name, frame in frames.items():
+        for column in frame.select(pl.selectors.string()):
+            if len(places := (column.str.len_chars() > _LONGEST_TEXT).arg_true()):
+                heads = column.gather(places).str.head(_LONGEST_TEXT)
+                cut = heads.str.replace(r"\s\S{0,2000}$", "")
+                frames[name] = frames[name].with_columns(column.clone().scatter(places, cut))
+                notes.append(
+                    f"In the workbook, {quoted(column.name)} is cut in "
+                    f"{counted(len(places), 'row')} of {quoted(name)}: an Excel cell holds "
+                    f"{_LONGEST_TEXT:,} characters. A .csv or .parquet file keeps it all."
+                )
+    return frames, notes
 
 
 def _checked(name: str, frame: pl.DataFrame) -> pl.DataFrame:
