@@ -150,3 +150,40 @@ def test_behind_a_fence_it_connects_to_the_address_that_it_checked(site, monkeyp
     with Fence(None).standing():
         assert ob.crawl(f"http://{name}/", delay=0, max_pages=1).metrics["pages"] == 1
     assert {host for *_, host in site.asked} == {name}
+
+
+@pytest.mark.parametrize("name", ["site.json", "site.csv", "site.parquet"])
+def test_a_saved_crawl_ranks_as_the_crawl_does(site, tmp_path, name):
+    result = ob.crawl(site.url, delay=0, max_size=30, out=tmp_path / name)
+    assert ob.links(tmp_path / name).tables["pages"].equals(ob.links(result).tables["pages"])
+
+
+def test_a_workbook_cuts_a_long_page(serve, tmp_path):
+    own = serve({"/": page(text="word " * 10_000)})
+    result = ob.crawl(own.url, delay=0, out=tmp_path / "site.xlsx")
+    assert ob.read(tmp_path / "site.xlsx", sheet="pages")["text"][0].split() == ["word"] * 6553
+    assert len(result.tables["pages"]["text"][0]) == 49_999
+    assert "32,767" in result.notes[-1]
+    assert result.notes[-1] in ob.read(tmp_path / "site.xlsx", sheet="findings")["text"]
+
+
+def test_a_gzipped_sitemap_is_read_up_to_a_limit(serve):
+    own = serve({"/": page(), "/robots.txt": (200, {}, b"Sitemap: /map.xml.gz")})
+    listed = f"<loc>{own.url}/lost</loc>{' ' * (11 << 20)}<loc>{own.url}/beyond</loc>"
+    own.pages["/map.xml.gz"] = 200, {}, gzip.compress(listed.encode())
+    assert ob.crawl(own.url, delay=0).tables["orphans"]["page"].to_list() == [f"{own.url}/lost"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "head"),
+    [("text/html; charset=ISO-8859-1", b""), ("text/html", b'<meta charset="iso-8859-1">')],
+)
+def test_latin_1_is_read_as_a_browser_reads_it(serve, kind, head):
+    own = serve({"/": (200, {"Content-Type": kind}, head + b"<p>\x93caf\xe9\x94 \x805")})
+    assert ob.crawl(own.url, delay=0).tables["pages"]["text"][0] == "“café” €5"
+
+
+def test_one_page_in_many_spellings_is_asked_for_once(serve):
+    own = serve({"/": page("/caf%c3%a9", "/caf%C3%A9", "/%63af%C3%a9", "/a%2fb")})
+    ob.crawl(own.url, delay=0)
+    assert [path for path, *_ in own.asked][1:-1] == ["/", "/caf%C3%A9", "/a%2Fb"]

@@ -68,9 +68,14 @@ class Parts:
 
 
 def read_in_parts(location: str | os.PathLike[str], options: ReadOptions) -> Parts:
-    sheets, spool = open_location(location, options), Spool[BatchKey]()
-    found = scan(sheets, options, spool.put)
+    sheets = open_location(location, options)
     name = sheets[0].name if len(sheets) == 1 else os.fspath(location)
+    return read_sheets_in_parts(sheets, options, name)
+
+
+def read_sheets_in_parts(sheets: Sequence[Sheet], options: ReadOptions, name: str) -> Parts:
+    spool = Spool[BatchKey]()
+    found = scan(sheets, options, spool.put)
     outline = _joined(spool.outlines(), found, name)
     schema = outline.frame.schema
     return Parts(outline, lambda: (frame.select(schema.names()).cast(schema) for frame in spool))

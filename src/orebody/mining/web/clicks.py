@@ -14,8 +14,11 @@ from orebody.core.names import fold
 from orebody.core.words import counted, listing, quoted
 from orebody.table.dictionary import dictionary
 from orebody.table.formats.access_log import Hits, Misses, read_hits
-from orebody.table.read import read_cells
-from orebody.table.sources import files_of, format_of
+from orebody.table.formats.clients import are_addresses, clients_of
+from orebody.table.formats.json_log import is_json_log, open_json_logs
+from orebody.table.formats.pseudonyms import masked
+from orebody.table.read import Parts, read_cells, read_sheets, read_sheets_in_parts
+from orebody.table.sources import files_of, format_of, without_strays
 from orebody.table.table import Table, not_of_kind
 from orebody.table.values import texts
 
@@ -23,30 +26,35 @@ Made = TypeVar("Made")
 
 _FIELDS = ("client", "method", "path", "referrer", "agent")
 _NAMES = {
-    "time": "time timestamp @timestamp ts datetime timelocal timeiso8601 eventtime date when",
+    "time": "time timestamp @timestamp ts datetime timelocal timeiso8601 eventtime msec date when",
     "client": "visitor visitorid userid clientid cookie client remoteaddr clientip remoteip ip "
-    "ipaddress user customerid customer sessionid session",
-    "path": "page path pagepath url uri requesturi pageurl pagelocation request",
+    "clienthost ipaddress user customerid customer sessionid session",
+    "path": "page path pagepath url uri requesturi pageurl pagelocation requestpath request",
     "method": "method requestmethod httpmethod verb",
-    "status": "status statuscode response responsecode",
+    "status": "status statuscode response responsecode downstreamstatus",
     "bytes": "bytes bodybytessent bytessent size",
-    "referrer": "referrer referer httpreferer httpreferrer pagereferrer",
-    "agent": "agent useragent httpuseragent ua",
+    "referrer": "referrer referer httpreferer httpreferrer pagereferrer requestreferer",
+    "agent": "agent useragent httpuseragent requestuseragent ua",
     "robot": "isrobot",
+    "forwarded": "httpxforwardedfor xforwardedfor",
+    "site": "vhost servername httphost requesthost",
 }
+_NEARLY_ALL = 0.99
 _OPTIONS = {"time": "--time", "client": "--visitor", "path": "--page"}
 
 
 class Source:
     def __init__(self, data: Data, given: dict[str, str | None], common: Common) -> None:
         self.data, self.given, self.common = data, given, common
-        self.misses, self.notes, self.files = Misses(), list[str](), files_of(data)
+        self.files, strays = without_strays(files_of(data))
+        self.misses, self.notes = Misses(), list(strays.values())
+        self.has_rows = False  # once it is read as a table, and filtered
+        self.sites = set[str]()  # the virtual hosts that the hits name
         self.name = (
             self.files[0].name if len(self.files) == 1 else str(data) if self.files else "the table"
         )
-        self.is_log = bool(self.files) and all(
-            file.is_file() and format_of(file) == "access_log" for file in self.files
-        )
+        self._formats = {format_of(file) if file.is_file() else "" for file in self.files}
+        self.is_log = self._formats == {"access_log"}
 
     @property
     def _is_read_directly(self) -> bool:
@@ -66,25 +74,49 @@ class Source:
         return sum(file.stat().st_size * (15 if file.suffix == ".gz" else 1) for file in self.files)
 
     def read(self, then: Callable[[Hits], Made]) -> Iterator[Made]:
-        if not self._is_read_directly:
-            yield from map(then, self._of_table())
-            return
+        def noted(hits: Hits) -> Made:
+            self._note_sites(hits)
+            return then(hits)
+
+        return (
+            self._of_logs(_FIELDS, noted)
+            if self._is_read_directly
+            else map(noted, self._of_table())
+        )
+
+    def _note_sites(self, hits: Hits) -> None:
+        if sites := hits.texts.get("site"):
+            names = sites.texts.str.to_lowercase().str.replace_all(r"^www\.|:\d+$", "")
+            self.sites.update(set(names) - {"", "-", "_"})
+
+    def _of_logs(self, fields: tuple[str, ...], then: Callable[[Hits], Made]) -> Iterator[Made]:
         for file in self.files:
-            yield from read_hits(file, self.common.get("encoding"), self.misses, _FIELDS, then)
+            yield from read_hits(file, self.common.get("encoding"), self.misses, fields, then)
+
+    def _parts(self) -> Parts:
+        common, encoding = self.common, self.common.get("encoding")
+        if self._formats != {"json_rows"} or not all(
+            is_json_log(file, encoding) for file in self.files
+        ):
+            return load_in_parts(self.data, common)
+        sheets = [open_json_logs(self.files, encoding, self.misses)]
+        if common.get("where") or common.get("as_of"):
+            return load_in_parts(read_sheets(sheets, common, self.name), common)
+        return read_sheets_in_parts(sheets, common, self.name)
 
     def _of_table(self) -> Iterator[Hits]:
         if self.is_log:  # the table has only the hits, and the rest must still be counted
-            for file in self.files:
-                list(read_hits(file, self.common.get("encoding"), self.misses, (), lambda _: None))
-        parts = load_in_parts(self.data, self.common)
+            list(self._of_logs((), self._note_sites))
+        parts = self._parts()
         outline = parts.outline
-        self.name, columns = outline.name, _columns(outline, self.given)
+        self.name, columns = outline.name, _columns(parts, self.given)
         self.notes += [] if self.is_log else outline.notes
         if not self.is_log and not all(self.given.values()):
             roles = (f"{flag} is {columns[part]}" for part, flag in _OPTIONS.items())
             self.notes.append(f"The columns were taken by their names: {listing(roles)}.")
         missed = 0
         for part in parts:
+            self.has_rows |= not part.frame.is_empty()
             moments = _moments(part, columns["time"])
             is_whole = (
                 moments.is_not_null()
@@ -100,22 +132,40 @@ class Source:
             self.notes.append(f"Left out {counted(missed, 'row')} with no time, visitor or page.")
 
 
-def _columns(table: Table, given: dict[str, str | None]) -> dict[str, str]:
+def _columns(parts: Parts, given: dict[str, str | None]) -> dict[str, str]:
     """A nested name, such as `request.uri`, goes by its last part."""
+    table = parts.outline
     found = {part: table.resolve(name) for part, name in given.items() if name}
     free = [name for name in reversed(table.names) if name not in found.values()]
     known = {fold(name.rpartition(".")[2]): name for name in free} | {
         fold(name): name for name in free
     }
     for part, names in _NAMES.items():
-        if part not in found and (name := next(filter(None, map(known.get, names.split())), None)):
-            found[part] = name
+        if part not in found and (fitting := list(filter(None, map(known.get, names.split())))):
+            found[part] = _first_filled(parts, fitting) if part == "client" else fitting[0]
+    if given["client"]:
+        found.pop("forwarded", None)
     if missing := [flag for part, flag in _OPTIONS.items() if part not in found]:
+        # In a log of another kind, these names are the pieces of its first line.
+        shown = (
+            quoted(masked(name) if " " in name or name[0].isdigit() else name)
+            for name in table.names
+        )
         raise InputError(
             f"{table.name} is no access log, and its rows need {listing(missing)} to be read as "
-            f"clicks. It has {listing(map(quoted, table.names), 12)}."
+            f"clicks. It has {listing(shown, 12)}."
         )
     return found
+
+
+def _first_filled(parts: Parts, names: list[str]) -> str:
+    """A column such as `user_id` is blank for those who are not signed in, so it is passed over."""
+    if len(names) == 1:
+        return names[0]
+    counts = np.zeros(len(names), int)
+    for part in parts:
+        counts += [part.frame[name].count() for name in names]
+    return names[int(np.argmax(counts >= _NEARLY_ALL * counts.max()))]
 
 
 def _moments(table: Table, name: str) -> pl.Series:
@@ -147,11 +197,14 @@ def _moments(table: Table, name: str) -> pl.Series:
 
 def _hits(moments: pl.Series, columns: dict[str, pl.Series]) -> Hits:
     count, found = len(moments), {}
-    for name in _FIELDS:
-        own = dictionary(
-            texts(columns[name]) if name in columns else pl.Series([None] * count, dtype=pl.String)
-        )
+    for name in (*_FIELDS, *columns.keys() & {"forwarded", "site"}):
+        values = columns.get(name, pl.repeat(None, count, dtype=pl.String, eager=True))
+        is_header = values.dtype == pl.List  # Caddy logs each as a list
+        own = dictionary(texts(values.list.first() if is_header else values))
         found[name] = Interned(own.codes.astype(np.uint32), own.members.extend_constant("", 1))
+    forwarded = found.pop("forwarded", None)
+    is_by_address = forwarded and are_addresses(found["client"].texts).any()
+    found["client"] = clients_of(found["client"], forwarded if is_by_address else None)
     # A whole request line, as nginx's $request, has the method too.
     codes, requests = found["path"]
     if "method" not in columns:

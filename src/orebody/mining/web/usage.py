@@ -16,6 +16,7 @@ MOST_LISTED = 10_000  # moves, paths, errors, referrers and robots
 
 _KINDS = ("robots", "errors", "assets", "page views", "redirects and others")
 _FEWEST_VISITORS, _MOST_SECTIONS, _MOST_KINDS = 50, 6, 6
+_OWN_LEAD = 1.5  # times its share of the entries that a site refers of what follows them
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,24 +75,33 @@ class Usage:
         return own.sort(-pl.col(by), *keys)
 
     @cached_property
-    def own_host(self) -> str | None:
-        """As given, or the host that refers the most assets and later views of a session."""
-        if self.site:
-            return self.site.lower().split("://")[-1].split("/")[0].removeprefix("www.")
-        own = self.traffic.hosts.total().select(
-            key="host", inner=pl.col("views") - pl.col("sessions")
+    def guessed_host(self) -> str | None:
+        """The host that refers the most assets and later views, unless it is as much a way in."""
+        if self.site or not self.traffic.visitors:
+            return None
+        hosts = self.traffic.hosts.total().rename({"host": "key"})
+        own = self._names.join(hosts, "key", "left").fill_null(0)
+        inner = pl.col("views") - pl.col("sessions") + pl.col("assets")
+        own = own.select(
+            "key",
+            "name",
+            inner=inner / inner.sum(),
+            entries=pl.col("sessions") / pl.sum("sessions"),
         )
-        own = self._names.join(own, "key", "left").filter(pl.col("key") != 0)
-        own = own.select("name", inner=pl.col("inner").fill_null(0) + pl.col("assets")).sort(
-            "inner", "name"
-        )
-        return own["name"][-1] if own.height and own["inner"][-1] else None
+        own = own.filter(pl.col("key") != 0, pl.col("inner").is_not_nan()).sort("inner", "name")
+        own = own.tail(1).filter(pl.col("inner") > _OWN_LEAD * pl.col("entries"))
+        return own["name"][0] if own.height else None
+
+    @property
+    def _own_hosts(self) -> list[str]:
+        given = (self.site or "").lower().split("://")[-1].split("/")[0].removeprefix("www.")
+        return [each for each in (given, self.guessed_host, *self.traffic.source.sites) if each]
 
     @cached_property
     def referrers(self) -> pl.DataFrame:
         """By the first view of each session."""
         own = self.traffic.hosts.total().filter(pl.col("sessions") > 0)
-        names = self.named(own["host"], DIRECT).replace({self.own_host or DIRECT: DIRECT})
+        names = self.named(own["host"], DIRECT).replace(dict.fromkeys(self._own_hosts, DIRECT))
         own = own.group_by(referrer=pl.lit(names)).agg(pl.sum("sessions", "bounces"))
         own = own.select(
             "referrer",

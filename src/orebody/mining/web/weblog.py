@@ -77,6 +77,8 @@ def weblog(
     traffic.gather()
     usage, keeps_addresses = Usage(traffic, site, seed), bool(common.get("keep_addresses"))
     if not (hits := int(traffic.kinds.total()["hits"].sum())):
+        if common.get("where") and not source.has_rows:
+            raise InputError(f"Nothing in {source.name} matches --where.")
         raise InputError(f"No row or line of {source.name} is a hit.")
     traffic.count()
     unparsed = source.misses.table(keeps_addresses)
@@ -136,10 +138,7 @@ def weblog(
     result = Result(
         f"Visits in {source.name}",
         findings=lambda: list(_findings(usage, metrics)),
-        notes=[
-            *source.notes,
-            *[_FORGOTTEN] * (traffic.moves.has_forgotten or traffic.paths.has_forgotten),
-        ],
+        notes=list(_notes(usage)),
         metrics=metrics,
         tables=tables,
         charts=charts,
@@ -167,6 +166,23 @@ def _segments(usage: Usage) -> pl.DataFrame:
     if not usage.segments:
         return pl.DataFrame(schema={"name": pl.String, "share": pl.Float64})
     return usage.segments.tables["segments"].select("name", "share", "rule")
+
+
+def _notes(usage: Usage) -> Iterator[str]:
+    traffic = usage.traffic
+    yield from traffic.source.notes
+    if (sites := len(traffic.source.sites)) > 1:
+        yield (
+            f"The hits are for {sites:,} virtual hosts, and pages with the same path count as one. "
+            "To keep them apart, give each host's lines on their own."
+        )
+    if usage.guessed_host:
+        yield (
+            f"{usage.guessed_host} was taken for the site's own host, so it counts as {DIRECT}. "
+            "--site names another."
+        )
+    if traffic.moves.has_forgotten or traffic.paths.has_forgotten:
+        yield _FORGOTTEN
 
 
 def _findings(usage: Usage, metrics: dict[str, Any]) -> Iterator[str]:

@@ -41,6 +41,7 @@ _UNMEASURED_WORDS = {
     "day",
     "hour",
     "line",
+    "status",
     "lat",
     "latitude",
     "lon",
@@ -99,7 +100,7 @@ def propose(
     orders = [
         name for name in repeated if date and known.size(date) > 1 and known.determines(name, date)
     ]
-    labels = [name for name in usable if table.kind(name) in GROUPING_KINDS or name in repeated]
+    labels = [name for name in usable if _is_label(table, name) or name in repeated]
     labels = [name for name in labels if name not in pointers]
 
     dimensions: dict[str, Dimension] = {}
@@ -120,6 +121,12 @@ def propose(
         measures=_measures(table, amounts, counted, "lines" if orders else "rows"),
     )
     return Proposal(cube, dimensions)
+
+
+def _is_label(table: Table, name: str) -> bool:
+    """A status, such as a web server's 404, is one even as a number."""
+    is_status = table.kind(name) == "number" and words_of(name)[-1:] == ["status"]
+    return is_status or table.kind(name) in GROUPING_KINDS
 
 
 def main_date(table: Table, columns: list[str]) -> str | None:

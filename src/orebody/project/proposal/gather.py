@@ -25,6 +25,8 @@ from orebody.table.sources import (
     files_of,
     is_server,
     open_location,
+    suffix_of,
+    without_strays,
 )
 from orebody.table.table import Table
 from orebody.warehouse.definition import Source
@@ -118,6 +120,9 @@ def _units(location: str, options: ReadOptions, folder: Path, notes: list[str]) 
     elif not (files := _without_documents(real, files, options, notes)):
         return
     elif Path(real).expanduser().is_dir():
+        if all(suffix_of(file) == ".log" for file in files):
+            files, strays = without_strays(files)
+            notes += strays.values()
         series: dict[tuple[str, str], list[Path]] = {}
         for file in sorted(files, key=lambda file: in_order(file.name)):
             series.setdefault((series_of(file.name), file.suffix.lower()), []).append(file)

@@ -1,7 +1,8 @@
 """A web server's access log as a table: a row for each hit."""
 
 import re
-from collections.abc import Iterator
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from orebody.core.interning import Bytes, Interned, interned
 from orebody.core.kernels import Array
 from orebody.core.pool import read_ahead, run_each, threads
 from orebody.core.words import counted
+from orebody.table.formats.clients import clients_of
 from orebody.table.formats.log_lines import FIELDS, cut_lines
 from orebody.table.formats.pseudonyms import masked, pseudonyms
 from orebody.table.formats.sheet import Sheet
@@ -22,7 +24,8 @@ from orebody.table.options import ReadOptions
 
 MOST_SHOWN = 100  # unparsed lines
 
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES, _LONGEST_SHOWN = 8 << 20, 500
+_COLUMNS = FIELDS[:6]
 _ESCAPE = re.compile(rb'\\(x[0-9a-fA-F]{2}|["\\])')
 _ROBOT = (
     r"(?i)(?:^|[^u]|[^c]u)bot\b|bot[-_/]|crawl|spider|slurp|archiv|scrap|fetch|monitor|preview|headless|"
@@ -60,10 +63,15 @@ class Misses:
     count: int = 0
     shown: list[tuple[str, int, str]] = field(default_factory=list)  # file, line, text
 
+    def add(self, path: Path, count: int, lines: Iterable[tuple[int, str]]) -> None:
+        self.count += count
+        room = MOST_SHOWN - len(self.shown)
+        self.shown += [(path.name, at, text[:_LONGEST_SHOWN]) for at, text in islice(lines, room)]
+
     def table(self, keeps_addresses: bool) -> pl.DataFrame:
         schema: Any = {"file": pl.String, "line": pl.Int64, "text": pl.String}
-        own = pl.DataFrame(self.shown[:MOST_SHOWN], schema, orient="row")
-        return own if keeps_addresses else own.with_columns(masked(own["text"]))
+        rows = [(*place, text if keeps_addresses else masked(text)) for *place, text in self.shown]
+        return pl.DataFrame(rows, schema, orient="row")
 
 
 def _unescaped(texts: pl.Series) -> pl.Series:
@@ -76,14 +84,14 @@ def _unescaped(texts: pl.Series) -> pl.Series:
     return texts
 
 
-def _blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
+def log_blocks(path: Path, encoding: str | None) -> Generator[bytes, None, None]:
     """A log has whatever bytes a client sent, so they are decoded field by field."""
     with path.open("rb") as file:
-        is_marked = file.read(2) in (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb")
-    if encoding or is_marked:
+        is_wide = file.read(2) in (BOM_UTF16_LE, BOM_UTF16_BE)
+    if encoding or is_wide:
         return TextFile.open(path, encoding).blocks()
     blocks = raw_blocks(path, f"Reading {path.name}", _BLOCK_BYTES)
-    return (each if each.endswith(b"\n") else each + b"\n" for each in blocks)
+    return (each.removeprefix(BOM_UTF8) + b"\n" * (not each.endswith(b"\n")) for each in blocks)
 
 
 def read_hits(
@@ -94,14 +102,19 @@ def read_hits(
     def parse(block: bytes) -> tuple[Any, int, int, list[tuple[int, str]]]:
         content = Bytes.of(block)
         lines, missed = cut_lines(content, MOST_SHOWN)
-        found = {name: interned(content, lines.spans[FIELDS.index(name)]) for name in fields}
+        spans = dict(zip(FIELDS, lines.spans, strict=True))
+        # Most logs have neither of these, or only a dash, and are spared the work.
+        rare = [name for name in FIELDS[6:] if (spans[name][:, 1] - spans[name][:, 0] > 1).any()]
+        found = {name: interned(content, spans[name]) for name in (*fields, *rare)}
+        if "client" in found:
+            found["client"] = clients_of(found["client"], found.pop("forwarded", None))
         texts = (
             {name: Interned(each.codes, _unescaped(each.texts)) for name, each in found.items()}
             if b"\\" in block
             else found
         )
         shown = [
-            (at, block[start:end][:500].decode(errors="replace").strip())
+            (at, block[start:end][:_LONGEST_SHOWN].decode(errors="replace").strip())
             for at, start, end in lines.unparsed.tolist()
         ]
         return (
@@ -111,14 +124,10 @@ def read_hits(
             shown,
         )
 
-    blocks, before = _blocks(path, encoding), 1
+    blocks, before = log_blocks(path, encoding), 1
     for some in read_ahead(iter(lambda: list(islice(blocks, 2 * threads())), [])):
         for made, total, missed, shown in run_each(parse, some):
-            misses.count += missed
-            misses.shown += [
-                (path.name, before + at, text)
-                for at, text in shown[: MOST_SHOWN - len(misses.shown)]
-            ]
+            misses.add(path, missed, ((before + at, text) for at, text in shown))
             before += total
             yield made
 
@@ -133,10 +142,10 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
         return pl.DataFrame(
             {
                 "time": pl.Series(hits.moments).cast(pl.Datetime("us", "UTC")),
-                **{name: columns[name] for name in FIELDS[:4]},
+                **{name: columns[name] for name in _COLUMNS[:4]},
                 "status": hits.statuses.copy(),
                 "bytes": np.array(hits.sizes),
-                **{name: columns[name] for name in FIELDS[4:]},
+                **{name: columns[name] for name in _COLUMNS[4:]},
                 "is_robot": are_robots(agents.texts).gather(agents.codes),
                 "is_asset": are_assets(paths.texts).gather(paths.codes),
             }
@@ -144,7 +153,7 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
 
     def batches() -> Iterator[pl.DataFrame]:
         misses = Misses()
-        yield from read_hits(path, options.get("encoding"), misses, FIELDS, as_frame)
+        yield from read_hits(path, options.get("encoding"), misses, _COLUMNS, as_frame)
         if misses.count:
             sheet.notes["unparsed"] = (
                 f"Left out {counted(misses.count, 'line')} of {path.name} that cannot be read as a "

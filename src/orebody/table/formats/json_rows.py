@@ -1,7 +1,7 @@
 """JSON and JSON Lines. Nested objects become columns such as `address.city`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
@@ -25,10 +25,14 @@ _DECODER = json.JSONDecoder(strict=False)
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     file = TextFile.open(path, options.get("encoding"), longest_line=None)
     notes = file.notes()
-    if _is_one_value_a_line(file):
+    if is_one_value_a_line(path, file.blocks()):
         parts = _lines(file)
     else:
         parts = iter([_rows(_parse(b"".join(file.blocks()).decode(), path), path, notes)])
+    return sheet_of(parts, path, notes)
+
+
+def sheet_of(parts: Iterator[list[Any]], path: Path, notes: dict[str, str]) -> Sheet:
     types: dict[Keys, set[pl.DataType]] = {}  # of each column's filled batches
     numbers: dict[Keys, str] = {}
 
@@ -94,13 +98,13 @@ def _too_deep(path: Path) -> LimitError:
     return LimitError(f"{path.name} is nested over {MOST_NESTING} levels deep, which is the limit.")
 
 
-def _is_one_value_a_line(file: TextFile) -> bool:
-    with closing(file.blocks()) as blocks:
+def is_one_value_a_line(path: Path, blocks: Generator[bytes, None, None]) -> bool:
+    with closing(blocks):
         first, _, rest = next(blocks, b"").lstrip().partition(b"\n")
         has_more = bool(rest.strip() or next(blocks, b"").strip())
     with suppress(ValueError, RecursionError):
-        if has_more or {".jsonl", ".ndjson"} & set(file.path.suffixes):
-            value = json.loads(first, strict=False)
+        if has_more or {".jsonl", ".ndjson"} & set(path.suffixes):
+            value = _DECODER.decode(first.lstrip(b"\0").decode(errors="replace"))
             return has_more or isinstance(value, dict)
     return False
 
@@ -120,7 +124,8 @@ def _rows(document: Any, path: Path, notes: dict[str, str]) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     if arrays := list(_arrays_of_objects(document, ())):
-        keys, rows = max(arrays, key=lambda found: len(found[1]))
+        is_result = {"analysis", "findings", "tables"} <= document.keys()  # its main table is first
+        keys, rows = arrays[0] if is_result else max(arrays, key=lambda found: len(found[1]))
         if len(document) > 1 or len(keys) > 1:
             notes["rows"] = (
                 f"Read the rows under '{'.'.join(keys)}' in {path.name}, and nothing beside them."

@@ -1,6 +1,7 @@
 """Cutting the lines of an Apache or nginx access log into their fields.
 
 [host] client - user [02/Mar/2025:10:00:00 +0100] "request" status bytes ["referrer" "agent"]
+and then, from behind a proxy, ["forwarded"]
 """
 
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from orebody.core.interning import PADDING, Bytes
 from orebody.core.kernels import Array, helper, kernel
 
-FIELDS = ("client", "method", "path", "query", "referrer", "agent")
+FIELDS = ("client", "method", "path", "query", "referrer", "agent", "forwarded", "site")
 
 _SPACE, _QUOTE, _BACKSLASH, _LINE_END, _DASH, _OPEN, _COMMA = b' "\\\n-[,'
 _ONES, _HIGHS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
@@ -129,7 +130,9 @@ def _parse(content: Bytes, start: int, hit: int, spans: Array, numbers: Array) -
     if end + 2 >= bracket or end == start:
         return False, bracket
     following = _until(content, end + 1, _SPACE, _COMMA)
-    if text[end] == _SPACE and text[end + 1] != _DASH and following + 4 < bracket:  # after a host
+    has_site = text[end] == _SPACE and text[end + 1] != _DASH and following + 4 < bracket
+    _mark(spans, 7, hit, start, end if has_site else start)
+    if has_site:
         start, end = end + 1, following
     _mark(spans, 0, hit, start, end)
 
@@ -156,7 +159,7 @@ def _parse(content: Bytes, start: int, hit: int, spans: Array, numbers: Array) -
     after += after == at + 1 and text[after] == _DASH
     if after == at + 1 or text[after] > _SPACE:
         return False, last
-    for field in range(4, 6):
+    for field in range(4, 7):
         if text[after] == _SPACE and text[after + 1] == _QUOTE:
             last = _closing_quote(content, after + 2)
             if text[last] != _QUOTE:
@@ -172,6 +175,8 @@ def _parse(content: Bytes, start: int, hit: int, spans: Array, numbers: Array) -
 def _lines(content: Bytes, spans: Array, numbers: Array, unparsed: Array) -> tuple[int, int, int]:
     text, start, hits, misses, total = content.single, 0, 0, 0, 0
     while start < len(text) - PADDING:
+        while text[start] == 0:  # a log that was emptied while open starts with a run of these
+            start += 1
         is_hit, end = _parse(content, start, hits, spans, numbers)
         end = _until(content, end, _LINE_END, _LINE_END)
         is_blank = end == start or (end == start + 1 and text[start] == 13)

@@ -1,6 +1,7 @@
 """Client addresses as keyed hashes, which cannot be turned back without the key."""
 
 import os
+import re
 import secrets
 from contextlib import suppress
 from functools import cache
@@ -11,9 +12,16 @@ import polars as pl
 
 KEY_VARIABLE = "OREBODY_LOG_KEY"
 
-_ADDRESS = (
-    r"(?i)\b\d{1,3}(?:\.\d{1,3}){3}\b|\b(?:[0-9a-f]{1,4}:){7}[0-9a-f]{1,4}\b"
-    r"|(?:\b[0-9a-f]{1,4})?(?::[0-9a-f]{1,4})*::[0-9a-f:]*"
+_ADDRESS = re.compile(
+    r"""
+      (?P<time> /\d{4}(?::\d\d){1,3} | (?<![:\d])\d\d:\d\d:\d\d(?![:\w]) )
+    | (?:[0-9a-f]{0,4}:){2,}(?:[\d.]*\.\d*|[0-9a-f]*)  # IPv6, which may end as IPv4 does
+    | \d{1,3}(?:\.\d{1,3}){2}(?:\.\d{1,3}|\.?$)  # IPv4, which the line's end may cut short
+    | (?<![\w./-])[\w-]+(?:\.[\w-]+)*\.[a-z][\w.-]*  # a host's name, unless in a path
+    | (?<![a-z0-9-])[a-z0-9-]*\d{1,3}(?:-\d{1,3}){3}[\w.-]*  # a name made of an address
+    | (?<!\S)[^\s-]\S*(?=\ -\ \S+\ \[)  # whatever is in the client's place
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -40,6 +48,6 @@ def pseudonyms(addresses: pl.Series) -> pl.Series:
     return pl.Series(addresses.name, hashes, pl.String)
 
 
-def masked(lines: pl.Series) -> pl.Series:
-    """Lines of a log without anything like an address, or the host name that starts one."""
-    return lines.str.replace_all(_ADDRESS, "(address)").str.replace(r"^\S+\.\S+ ", "(address) ")
+def masked(line: str) -> str:
+    """A line of a log without anything like an address or a host's name."""
+    return _ADDRESS.sub(lambda found: found["time"] or "(address)", line)

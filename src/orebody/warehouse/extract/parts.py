@@ -23,7 +23,14 @@ from orebody.core.words import listing
 from orebody.table.formats.database import public_name
 from orebody.table.formats.sheet import Sheet
 from orebody.table.options import ReadOptions
-from orebody.table.sources import find_files, format_of, is_server, open_file, open_location
+from orebody.table.sources import (
+    find_files,
+    format_of,
+    is_server,
+    open_file,
+    open_location,
+    without_strays,
+)
 from orebody.table.values import flattened
 from orebody.warehouse.definition import Source
 from orebody.warehouse.state import digest_of
@@ -113,6 +120,9 @@ class Survey:
         files: dict[Path, Path] = {}
         for pattern in source["path"]:
             found = find_files(expanded(pattern), self._base)
+            if any(not path.stat().st_size for path in found):  # as a log is, just after rotation
+                logs = set(without_strays(found)[0])
+                found = [path for path in found if path in logs or path.stat().st_size]
             for path in sorted(found, key=lambda path: (in_order(self._name(path)), path)):
                 files.setdefault(path.resolve(), path)
         return run_each(lambda path: self.file(path, options), files.values())
