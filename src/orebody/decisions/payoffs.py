@@ -128,7 +128,7 @@ def _column_of_names(table: Table) -> str:
         and fold(each.name) not in _REMARKS
         and each.str.contains(r"^\s*\p{L}").fill_null(False).all()
     ]
-    return worded[0] if len(worded) == 1 else table.names[0]
+    return worded[0] if len(worded) == 1 else table.frame.columns[0]
 
 
 def grid_of(table: Table) -> tuple[Grid, Format]:
