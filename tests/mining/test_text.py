@@ -272,6 +272,7 @@ def scores(*texts):
         ("Great food at La Casa de la Abuela", "Great food"),
         ("La Casa de la Abuela is great", "Great food"),
         ("Loved Le Jardin de la Tour", "Loved it"),
+        ("<b>Awful</b><br />it isn&#39;t good&nbsp;", "Awful, it isn't good"),
         ("❤️", "love"),
         ("😡", "angry"),
         ("👍🏽great", "good great"),
@@ -303,6 +304,12 @@ def test_long_and_many_texts_are_scored_quickly(reference):
     ]
     assert ob.sentiment(reference / "text/SMSSpamCollection.tsv").metrics["judged"] > 5500
     assert time.process_time() - start < 60
+
+
+def test_markup_in_a_cell_gives_no_terms():
+    texts = ['<p class="x">tea<br/>jam &amp; <b>tea</b></p>', "\x1b[31mjam\x1b[0m <sigh>"]
+    assert counts(texts) == {"tea": 2, "jam": 2, "sigh": 1}
+    assert counts(["R&D <3 tea"]) == {"tea": 1}
 
 
 def test_elisions_missed_plurals_and_a_word_list_that_matches_nothing():

@@ -16,6 +16,7 @@ from orebody.core.errors import InputError
 from orebody.core.kernels import Array
 from orebody.core.names import unused_names
 from orebody.core.words import capitalized, counted, listing, quoted
+from orebody.mining.text.markup import without_markup
 from orebody.prepare.text import languages
 from orebody.prepare.text.terms import Rules, TermMatrix, term_matrix
 from orebody.prepare.text.words import Words, words_of_documents
@@ -86,7 +87,7 @@ class Corpus:
 
     @cached_property
     def texts(self) -> pl.Series:
-        return self.table.frame[self.column].cast(pl.String)
+        return without_markup(self.table.frame[self.column].cast(pl.String))
 
     @cached_property
     def words(self) -> Words:
