@@ -109,7 +109,7 @@ def test_arithmetic(text, value):
 
 
 def test_a_share_of_a_table_s_rows(write):
-    write("plan,left / a,yes / a,no / a,no / a,no / b,yes", "past.csv")
+    write("plan,left / a,yes / a,no / a,no / a,no / a, / b,yes", "past.csv")
     text = (
         "chance: Customer / outcomes: /   Leaves: {payoff: 0, p: {share: left=yes, of: past.csv, "
         "where: plan=a}} /   Stays: {p: the rest, payoff: 100}"
@@ -117,6 +117,8 @@ def test_a_share_of_a_table_s_rows(write):
     result = ob.decide(write(text, "t.yaml"))
     assert result.metrics["value"] == 75
     assert "1 of 4 rows" in result.notes[0]
+    with pytest.raises(ob.InputError, match=r"no row of past\.csv has left=yess"):
+        ob.decide(write(text.replace("=yes", "=yess"), "t.yaml"))
 
 
 def test_draws_follow_their_distribution():
@@ -146,6 +148,39 @@ def test_a_decision_cannot_see_the_draws():
     assert ob.decide(tree).metrics["value"] == pytest.approx(1)
 
 
+def test_the_newsvendor():
+    options = {f"Order {q}": f"10 * min(demand, {q}) - {6 * q}" for q in (50, 80, 100)}
+    result = ob.decide({"variables": {"demand": {"uniform": [0, 200]}}, "options": options})
+    informed = sum(
+        max(10 * min(demand + 0.5, q) - 6 * q for q in (50, 80, 100)) for demand in range(200)
+    )
+    assert result.metrics == {
+        "choice": "Order 80",
+        "value": pytest.approx(160),
+        "evpi": pytest.approx(informed / 200 - 160),
+    }
+    assert "The choice flips to Order 100 if demand is known to be above 92." in result.findings
+
+
+def test_amounts_that_cancel_make_a_tie():
+    tree = gamble((0.5, "x + 10"), (0.5, "x - 10"), variables={"x": {"normal": [0, 1000]}})
+    tree["options"]["Stop"] = 0
+    assert ob.decide(tree).findings[0] == "Bet and Stop tie, with an expected value of 0."
+
+
+def test_a_flip_on_a_curve():
+    result = ob.decide({"variables": {"x": 2}, "options": {"A": "100/x", "B": 40}})
+    assert result.tables["flips"].filter(input="x")["flips_at"].item() == pytest.approx(2.5)
+
+
+def test_one_event_however_it_is_written():
+    a = {"Up": {"p": 0.6, "payoff": 50}, "Down": {"p": 0.4, "payoff": 30}}
+    b = {"down": {"p": "the rest", "payoff": -40}, "up": {"p": "60%", "payoff": 100}}
+    tree = {"options": {"A": {"chance": "M", "outcomes": a}, "B": {"chance": "M", "outcomes": b}}}
+    assert ob.decide(tree).metrics["evpi"] == 28
+    assert ob.decide(tree, set={"Up": "0.9"}).metrics["value"] == 86
+
+
 def launch(price=24, success=0.55):
     return (success + (1 - success) / 5) * 70_000 * (price - 15) / 1.08**2 - 250_000
 
@@ -161,6 +196,8 @@ def test_sensitivity_against_the_formula():
     for price, success, choice, value in result.tables["two_way"].rows():
         assert value == pytest.approx(max(launch(price, success), license))
         assert choice == ("Launch" if launch(price, success) > license else "License")
+    margin = ob.decide(EXAMPLES / "launch.yaml", set={"margin": "15"})
+    assert margin.metrics["value"] == pytest.approx(launch(30))
     changed = ob.decide(EXAMPLES / "launch.yaml", set={"price": "30"})
     assert changed.metrics["value"] == pytest.approx(launch(30))
 

@@ -56,6 +56,13 @@ def test_the_textbook_with_probabilities(command):
         "x,Good,Poor / Apartment,50000,30000 / Office,100000,-40000 / P,3/5,the rest",
         "x,Good,Poor / Apartment,50000,30000 / Office,100000,-40000 / probability,,0.4",
         "Poor,Good,Plan,Remarks / 30000,50000,Apartment,seen / -40000,100000,Office, / .4,.6,P,",
+        "No,x,Good,Poor,Total / 1,Apartment,50000,30000,80000 / 2,Office,100000,-40000,60000 / "
+        ",Likelihood,0.6,0.4,1",
+        "x,Good,Poor,Max,EMV / Apartment,50000,30000,50000,42000 / Office,100000,-40000,100000,"
+        "44000 / P(state),0.6,0.4,, / Best,100000,30000,,",
+        "x,G,P / Apartment,50000,30000 / Office,100000,-40000 / Prob.,0.6,0.4",
+        "option,state,probability,payoff / Apartment,Good,0.6,50000 / Apartment,Poor,0.4,30000 / "
+        "Office,Good,0.6,100000 / Office,Poor,0.4,-40000",
         "State,Probability,Apartment,Office / Good,0.6,50000,100000 / Poor,0.4,30000,-40000",
         "option,state,payoff / Apartment,Good,50000 / Apartment,Poor,30000 / Office,Good,100000 / "
         "Office,Poor,-40000 / Probability,Good,0.6 / Probability,Poor,0.4",
@@ -117,6 +124,7 @@ def test_each_criterion_against_loops(seed):
         ("x,Up,Down / A,1, / B,2,3", "'A' has no payoff under 'Down'"),
         ("x,Up,Down / A,1,lots / B,2,3", "'A' has 'lots' under Down"),
         ("x,Up,Down / A,1,2 / A,2,3", "'A' names two rows"),
+        ("x,Up,Down / A,10,20 / B,20,5 / Odds,0.6,0.4", "'Odds' could be"),
         ("x,Up,Down / A,1,2", "at least two options"),
         ("x,Up,Down / A,1,2 / B,2,3 / Probability,0.5,0.4", "add up to 0.9"),
         ("x,Up,Down / A,1,2 / B,2,3 / Probability,-0.2,1.2", "Up"),
@@ -127,7 +135,22 @@ def test_an_unsound_table_is_refused(write, text, cause):
         ob.decide(write(text))
 
 
+@pytest.mark.parametrize("safe", [25, 30, 41, 50])
+def test_a_flip_at_a_round_number(write, safe):
+    table = write(f"x,Good,Poor / Risky,100,0 / Safe,{safe},{safe} / Probability,0.6,0.4")
+    flips = dict(ob.decide(table).tables["flips"]["input", "flips_at"].rows())
+    assert flips["P(Good)"] == safe / 100
+    assert flips["payoff of Risky › Good"] == pytest.approx(safe / 0.6)
+
+
+def test_states_may_be_named_best_average_and_worst(write):
+    result = ob.decide(write("x,Best,Average,Worst / A,50,40,30 / B,90,45,0"))
+    assert result.tables["regret"].columns == ["option", "Best", "Average", "Worst"]
+
+
 def test_probabilities_from_past_rows(write):
+    with pytest.raises(ob.InputError, match="each state once"):
+        ob.decide(ESTATE, history=write("Economy,Years / Good,18 / Poor,2"))
     years = write("year,market / 1,good / 2,Poor / 3,Good / 4,Good / 5,Poor")
     assert ob.decide(ESTATE, history=years).metrics["value"] == 44_000
 

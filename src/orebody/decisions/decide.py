@@ -110,7 +110,8 @@ def decide(
                 raise InputError(
                     "--probability and --history each give the probabilities. Choose one."
                 )
-            payoffs = read_payoffs(data, common).given(probability or {})
+            has_chances = bool(probability) or history is not None
+            payoffs = read_payoffs(data, common, has_chances).given(probability or {})
             payoffs = payoffs if history is None else with_history(payoffs, history)
             signal = signal_for([payoffs.states])
             if payoffs.probabilities is None and signal and signal.base_rates is not None:

@@ -29,23 +29,31 @@ _MOST_WORK = 30_000_000  # cases, times nodes, times draws
 _WORDS = {"yes": "no", "true": "false", "1": "0"}
 
 
-def perfect_information(rolled: Rolled, events: Sequence[Node]) -> float | None:
-    """Of knowing how these chances fall. None if there are too many ways, or they rest on draws."""
-    sizes = [len(each.children) for each in events]
-    draws = max(len(each) for each in rolled.totals.values())
-    if math.prod(sizes) * len(rolled.problem.nodes) * draws > _MOST_WORK:
+def perfect_information(
+    rolled: Rolled, events: Sequence[Node], variables: Sequence[str] = ()
+) -> float | None:
+    """Of knowing how these chances fall, and these uncertain variables.
+
+    None if there are too many ways, or if the chances rest on draws that stay unknown.
+    """
+    problem, sizes = rolled.problem, [len(each.children) for each in events]
+    draws = max(map(len, problem.drawn.values()), default=1)
+    if math.prod(sizes) * len(problem.nodes) * draws > _MOST_WORK:
         return None
-    if any(len(rolled.chances[child]) > 1 for each in events for child in each.children):
+    is_drawn = any(len(rolled.chances[child]) > 1 for each in events for child in each.children)
+    if is_drawn and len(variables) < len(problem.drawn):
         return None
-    if not events:
-        return 0.0
-    outcomes, chances, cases = np.unravel_index(np.arange(math.prod(sizes)), sizes), np.ones(1), {}
+    shape = [draws if variables else 1, *sizes]
+    draw, *outcomes = np.unravel_index(np.arange(math.prod(shape)), shape)
+    chances = np.full(len(draw), 1 / shape[0])
+    cases: dict[Any, Array] = {name: problem.drawn[name][draw, 0] for name in variables}
     for event, own in zip(events, outcomes, strict=True):
-        chances = chances * np.array([rolled.chances[each][0, 0] for each in event.children])[own]
+        each = [np.broadcast_to(rolled.chances[child][:, 0], shape[0]) for child in event.children]
+        chances = chances * np.array(each)[own, draw]
         cases[event] = (own == np.arange(len(event.children))[:, None]).astype(float)
-    return _gain(
-        rolled, option_values(rolled.problem, rolled.utility, cases, len(chances)), chances
-    )
+    if not cases:
+        return 0.0
+    return _gain(rolled, option_values(problem, rolled.utility, cases, len(chances)), chances)
 
 
 def _gain(rolled: Rolled, values: Array, chances: Array) -> float:

@@ -14,6 +14,13 @@ from orebody.core.kernels import Array
 from orebody.core.names import find, fold, resolve
 from orebody.core.words import NUMBER, Format, exact, label, listing, quoted
 from orebody.decisions.formulas import LARGEST, Formula
+from orebody.decisions.layout import (
+    Grid,
+    chance_rows,
+    may_name_chances,
+    require_no_hidden_chances,
+    without_workings,
+)
 from orebody.decisions.problem import Node, Problem
 from orebody.decisions.rollback import Rolled, require_probabilities
 from orebody.decisions.tree_file import MOST_NODES
@@ -21,23 +28,9 @@ from orebody.table.read import read_cells
 from orebody.table.sources import files_of
 from orebody.table.table import Table
 
-_PROBABILITY = {"p", "prob", "probability", "probabilities", "prior", "priorprobability", "chance"}
 _STATE = {"state", "states", "stateofnature", "statesofnature", "event", "outcome", "scenario"}
 _PAYOFF = {"payoff", "profit", "cost", "value", "amount"}
 _REMARKS = {"note", "notes", "remark", "remarks", "comment", "comments", "description"}
-
-
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """Numbers with a name for each row and column."""
-
-    down: list[str]
-    across: list[str]
-    cells: Array  # NaN for a blank
-
-    @property
-    def turned(self) -> "Grid":
-        return Grid(self.across, self.down, self.cells.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +153,7 @@ def _numbers(table: Table, name: str, down: list[str]) -> tuple[Array, Format]:
     if values.dtype != pl.String:
         raise InputError(f"Column {quoted(name)} holds no numbers.")
     is_chance, numbers = (
-        pl.Series([fold(each) in _PROBABILITY for each in down]),
+        pl.Series(list(map(may_name_chances, down))),
         np.full(len(down), np.nan),
     )
     cells = read_cells(values.clone().scatter(is_chance.arg_true(), None))
@@ -187,15 +180,20 @@ def _numbers(table: Table, name: str, down: list[str]) -> tuple[Array, Format]:
     return numbers, cells.format(name) if is_read else NUMBER
 
 
-def read_payoffs(data: Data, common: Common) -> Payoffs:
+def read_payoffs(data: Data, common: Common, has_chances: bool = False) -> Payoffs:
+    """`has_chances` says that the probabilities come from elsewhere."""
     table = _widened(with_header(data, common))
     table.require_rows(1, "A decision")
     (grid, shown_as), title = grid_of(table), _column_of_names(table)
     notes = [*table.notes]
-    if fold(title) in _STATE or any(fold(each) in _PROBABILITY for each in grid.across):
+    grid = without_workings(grid, notes)
+    if fold(title) in _STATE or (chance_rows(grid.turned) and not chance_rows(grid)):
         grid, title = grid.turned, "Decision"
         notes.append("The states are taken to be the rows, and the options the columns.")
-    rows = [at for at, each in enumerate(grid.down) if fold(each) not in _PROBABILITY]
+    stated = chance_rows(grid)
+    rows = [at for at in range(len(grid.down)) if at not in stated]
+    if not has_chances:
+        require_no_hidden_chances(grid, stated)
     options, values = [grid.down[at] for at in rows], grid.cells[rows]
     if len(options) < 2:
         raise InputError(f"A decision needs at least two options, one in each row of {table.name}.")
@@ -213,15 +211,23 @@ def read_payoffs(data: Data, common: Common) -> Payoffs:
 def _widened(table: Table) -> Table:
     """From a row for each option and state."""
     frame = table.frame
+    chances = [name for name in frame.columns[2:] if may_name_chances(name)]
+    stated = frame.select(frame.columns[1], *chances[:1]) if frame.width == 4 and chances else None
+    frame = frame if stated is None else frame.drop(chances[0])
     if frame.width != 3 or fold(frame.columns[2]) not in _PAYOFF or frame[:, 0].is_unique().all():
         return table
     option, state, payoff = frame.columns
     if (is_twice := frame[:, :2].is_duplicated()).any():
         first = frame.filter(is_twice).row(0)
         raise InputError(f"{quoted(first[0])} has two payoffs under {quoted(first[1])}.")
-    wide = frame.with_columns(table.use(payoff), pl.col(state).cast(pl.String)).pivot(
-        state, index=option, values=payoff
-    )
+    frame = frame.with_columns(table.use(payoff))
+    if stated is not None:
+        own = stated.drop_nulls().unique(maintain_order=True)
+        if not own[state].is_unique().all():
+            raise InputError("A state has two probabilities. If the options change it, use a tree.")
+        own = own.select(pl.lit("Probability").alias(option), state, pl.nth(1).alias(payoff))
+        frame = pl.concat([frame, own], how="vertical_relaxed")
+    wide = frame.cast({state: pl.String}).pivot(state, index=option, values=payoff)
     return Table(
         wide, table.name, table.notes, dict.fromkeys(wide.columns[1:], table.about(payoff))
     )
@@ -237,6 +243,13 @@ def with_history(payoffs: Payoffs, history: Data) -> Payoffs:
         counts = values.value_counts(name=f"{name} rows")
         states = [find(label(each), payoffs.states) for each in counts[:, 0]]
         if None not in states:
+            if counts.height == len(values) and any(
+                each.dtype.is_numeric() for each in table.frame
+            ):
+                raise InputError(
+                    f"{table.name} has each state once. --history needs a row for each past case. "
+                    "For counts, write --probability STATE=18/20."
+                )
             totals = np.bincount(
                 [payoffs.states.index(str(each)) for each in states],
                 counts[:, 1],

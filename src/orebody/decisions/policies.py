@@ -165,7 +165,7 @@ def risk_profile(rolled: Rolled) -> pl.DataFrame:
 def extreme(rolled: Rolled, node: Node, is_hopeful: bool) -> float:
     """The total if every chance falls out best, or worst, and the decisions make the most of it."""
     if node.kind == "payoff":
-        return float(rolled.totals[node].mean())
+        return float(rolled.totals[node][0, 0])
     open_ways = [each for each in node.children if node.kind == "decision" or rolled.chance(each)]
     return (max if is_hopeful or node.kind == "decision" else min)(
         extreme(rolled, each, is_hopeful) for each in open_ways

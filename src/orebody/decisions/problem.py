@@ -78,12 +78,19 @@ class Problem:
         firsts: dict[object, Node] = {}
 
         def mark(node: Node) -> object:
-            def chance(own: Formula | None) -> object:
-                return own and (own.text if own.names else round(float(own.value({})), 12))
+            given = [each.p for each in node.children if each.p]
+            is_plain = not any(each.names for each in given)
+            rest = 1 - sum(float(each.value({})) for each in given) if is_plain else None
 
-            return fold(node.title), tuple(
-                (fold(each.name), chance(each.p)) for each in node.children
-            )
+            def chance(own: Formula | None) -> object:
+                if own and own.names:
+                    return own.text
+                value = float(own.value({})) if own else rest
+                return value and round(value, 12)
+
+            outcomes = [(fold(each.name), chance(each.p)) for each in node.children]
+            is_clear = len(dict(outcomes)) == len(outcomes)
+            return (fold(node.title), frozenset(outcomes)) if is_clear else node
 
         found = {}
 
@@ -100,9 +107,21 @@ class Problem:
         visit(self.root, frozenset())
         return found
 
+    def outcome_places(self, chance: Node) -> list[int]:
+        """Where each of its outcomes stands in its event, which may list them in another order."""
+        event = self.events[chance]
+        if event is chance:
+            return list(range(len(chance.children)))
+        places = {fold(each.name): at for at, each in enumerate(event.children)}
+        return [places[fold(each.name)] for each in chance.children]
+
+    @cached_property
+    def drawn(self) -> dict[str, Array]:
+        return {name: own.draws for name, own in self.variables.items() if own.draws is not None}
+
     @property
     def is_uncertain(self) -> bool:
-        return any(each.draws is not None for each in self.variables.values())
+        return bool(self.drawn)
 
     def show(self, value: float) -> str:
         value = float(tidy(value))

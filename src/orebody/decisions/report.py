@@ -65,7 +65,7 @@ class Report:
     @cached_property
     def evpi(self) -> float | None:
         return (
-            perfect_information(self.rolled, list(self.sensitivity.event_names))
+            perfect_information(self.rolled, [*self.sensitivity.event_names], [*self.problem.drawn])
             if self.has_chances
             else None
         )
@@ -87,7 +87,9 @@ class Report:
                 else None
             )
             rows.append(("expected value", best, neutral.value(root)))
-            for name in ("maximax", "maximin"):
+            for name in (
+                () if self.problem.is_uncertain else ("maximax", "maximin")
+            ):  # draws have no end
                 own = Criterion(
                     name,
                     np.array(
@@ -245,6 +247,7 @@ class Report:
             )
         if self.evpi:
             what = "the state" if self.criteria else "how every chance will fall"
+            what = "every chance and uncertain amount" if self.problem.is_uncertain else what
             yield (
                 f"Knowing {what} beforehand would be worth {show(self.evpi)}, so no forecast is "
                 "worth more."

@@ -91,7 +91,7 @@ class Rolled:
 
     def _probabilities(self, node: Node) -> Array:
         if (given := self.cases.get(self.problem.events[node])) is not None:
-            return given[:, None]
+            return np.asarray(given[self.problem.outcome_places(node), None])
         own = np.stack(
             np.broadcast_arrays(
                 *(
@@ -174,10 +174,7 @@ def first_options(problem: Problem) -> list[Node]:
 
 def option_values(problem: Problem, utility: Utility, cases: Cases, count: int) -> Array:
     """By first option and case, as gains."""
-    draws = max(
-        (len(each.draws) for each in problem.variables.values() if each.draws is not None),
-        default=1,
-    )
+    draws = max((len(own) for name, own in problem.drawn.items() if name not in cases), default=1)
     stride, found = max(_CELLS_AT_ONCE // (draws * len(problem.nodes)), 1), []
     for start in range(0, count, stride):
         size = min(stride, count - start)

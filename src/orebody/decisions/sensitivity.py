@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from orebody.decisions.problem import ARROW, Node, tidy
 from orebody.decisions.rollback import DISCOUNT, TIE, Cases, Rolled, first_options, option_values
 
 MOST_INPUTS = 200
+
+Flip = tuple[float, int, int]
 
 _SWING, _CHANCE_SWING = 0.2, 0.1
 _STEPS, _GRID, _MOST_SEARCHED = 41, 31, 10
@@ -55,38 +58,30 @@ class Input:
         }
 
 
-def flips_along(
-    values_at: Callable[[Array], Array], low: float, high: float
-) -> list[tuple[float, int, int]]:
+def flips_along(values_at: Callable[[Array], Array], low: float, high: float) -> list[Flip]:
     """Where the best option changes, and from which to which. Values are by option and place."""
 
-    def changes(places: Array) -> Iterator[tuple[Array, Array, int, int]]:
+    def changes(start: float, end: float, leader: int | None, depth: int) -> Iterator[Flip]:
+        places = np.linspace(start, end, _STEPS)
         values = values_at(places)
+        values = np.where(np.isfinite(values), values, np.nan)
         is_best = values >= values.max(axis=0) - TIE * np.abs(values).max(axis=0)
         sure: list[int] = np.flatnonzero(is_best.any(axis=0)).tolist()
-        leader, since = (
-            (int(is_best[:, sure[:3]].sum(axis=1).argmax()), sure[0]) if len(sure) else (0, 0)
-        )
-        for at in sure:
-            if not is_best[leader, at]:
-                new = int(is_best[:, at].argmax())
-                yield (
-                    places[[since, at]],
-                    values[leader, [since, at]] - values[new, [since, at]],
-                    leader,
-                    new,
-                )
-                leader = new
-            since = at
+        leader = int(is_best[:, sure[:3]].sum(axis=1).argmax()) if leader is None else leader
+        for since, at in pairwise(sure):
+            if is_best[leader, at]:
+                continue
+            new = int(is_best[:, at].argmax())
+            if depth:
+                yield from changes(places[since], places[at], leader, depth - 1)
+            else:
+                lead, lag = values[leader, [since, at]] - values[new, [since, at]]
+                part = max(lead, 0) / (max(lead, 0) - lag) if lag < 0 else 0
+                place = places[since] + (places[at] - places[since]) * part
+                yield float(tidy(place, 1000 * max(abs(low), abs(high)))), leader, new
+            leader = new
 
-    found = []
-    for around, *_ in changes(np.linspace(low, high, _STEPS)):
-        for (start, end), (lead, lag), below, above in changes(np.linspace(*around, _STEPS)):  # type: ignore[call-overload]
-            at = float(
-                tidy(start + (end - start) * lead / (lead - lag), 100 * max(abs(low), abs(high)))
-            )
-            found += [(at, below, above)] if low < at < high else []
-    return found
+    return [each for each in changes(low, high, None, 2) if low < each[0] < high]
 
 
 def short_names(nodes: Sequence[Node]) -> dict[Node, str]:
@@ -130,14 +125,14 @@ class Sensitivity:
         chances = {each.p.text for each in problem.nodes if each.p}
         for name, own in problem.variables.items():
             values, is_chance = self.rolled.variables[name], name in chances
-            if own.formula and own.formula.names and own.low is None and own.high is None:
-                continue
             base = float(tidy(values.mean()))
-            ends = (
+            ends: Any = (
                 np.quantile(values, [0.1, 0.9])
                 if own.draws is not None
                 else _around(base, is_chance)
             )
+            if own.formula and own.formula.names:
+                ends = base, base  # it moves with its own variables, unless it is given a range
             low, high = (
                 float(tidy(usual)) if given is None else given
                 for given, usual in zip((own.low, own.high), ends, strict=True)
@@ -290,15 +285,17 @@ class Sensitivity:
     def nearest_flips(self) -> list[tuple[str, str]]:
         """The new choice and when it comes, the nearest for its size first."""
         found: dict[str, tuple[float, tuple[str, str]]] = {}
+        root = self.rolled.problem.root
+        chosen = self.rolled.chosen(root).name if root.kind == "decision" else None
         for name, base, at, below, above in self.flips.rows():
-            own = self.every_input[name]
-            far, way = (
-                abs(at - base) / (own.high - own.low or 1),
-                "rises above" if at >= base else "falls below",
-            )
+            own, rises = self.every_input[name], below == chosen
+            far = abs(at - base) / (own.high - own.low or abs(base) or 1)
             shown = figure(at, 4) if own.is_chance else self.rolled.problem.show(at)
-            if name not in found or far < found[name][0]:
-                found[name] = far, (above if at >= base else below, f"{name} {way} {shown}")
+            way = "rises above" if rises else "falls below"
+            if own.key in self.rolled.problem.drawn:
+                way = f"is known to be {way.split()[1]}"
+            if chosen in (below, above) and (name not in found or far < found[name][0]):
+                found[name] = far, (above if rises else below, f"{name} {way} {shown}")
         first = [each.name for each in self.searched if each.is_chance or each in self.varied]
         return [
             found[name][1]
@@ -351,8 +348,8 @@ def with_inputs(rolled: Rolled, stated: Mapping[str, str]) -> Rolled:
         if own.shares is not None:
             chances = tidy(own.at(np.array([value]))[own.key][:, 0]).tolist()
             for node in (node for node, event in problem.events.items() if event is own.key):
-                for child, chance in zip(node.children, chances, strict=True):
-                    child.p = Formula.of(chance)
+                for child, at in zip(node.children, problem.outcome_places(node), strict=True):
+                    child.p = Formula.of(chances[at])
         elif isinstance(own.key, tuple):
             setattr(*own.key, formula)  # type: ignore[call-arg]
         elif own.key == DISCOUNT:

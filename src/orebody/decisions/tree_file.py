@@ -251,13 +251,21 @@ class TreeReader:
         return np.asarray(values + (np.mean(own) - values.mean()))[:, None]
 
     def _share(self, own: dict[str, Any], what: str, keys: Keys) -> str:
+        from orebody.table.conditions import parse_conditions
+
         if not isinstance(own.get("of"), str):
             raise SettingError(f"{what} needs `of`: the file whose rows it is a share of.", *keys)
         wanted, among = (
             [str(each) for each in np.ravel(own.get(part, []))] for part in ("share", "where")
         )
         self.files.append(path := self._folder / own["of"])
-        table = load(path, {"where": among})
+        whole = load(path, {})
+        if not (matching := load(whole, {"where": wanted})).frame.height:
+            told = f"{what} would be 0: no row of {whole.name} has {listing(wanted)}."
+            raise SettingError(" ".join([told, *matching.notes[len(whole.notes) : -1]]), *keys)
+        # A row with a blank there says neither yes nor no.
+        among += [f"{each.name}!=" for each in parse_conditions(wanted) if each.value]
+        table = load(whole, {"where": among})
         table.require_rows(1, what)
         count, rows = load(table, {"where": wanted}).frame.height, table.frame.height
         self.notes.append(

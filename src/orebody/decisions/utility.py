@@ -24,7 +24,10 @@ class Utility:
 
     def equivalent(self, gains: Array, chances: Array) -> Array:
         """Over the first axis. What has no chance of happening does not count, however bad."""
-        return self.gain_for(np.where(chances == 0, 0, chances * self.of(gains)).sum(axis=0))
+        terms = np.where(chances == 0, 0, chances * self.of(gains))
+        total = terms.sum(axis=0)
+        is_noise = np.abs(total) < 1e-14 * np.abs(terms).sum(axis=0)  # of terms that cancel
+        return self.gain_for(np.where(is_noise, 0, total))
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,11 @@ def write_tree(book: Any, rolled: Rolled) -> None:
 
     limits = ["It goes by expected values, without the utility."] * bool(rolled.utility.about)
     limits += ["Each uncertain variable stands at its mean."] * problem.is_uncertain
+    root = problem.root
+    if root.kind == "decision" and plain.chosen(root) is not rolled.chosen(root):
+        limits.append(
+            f"That changes the choice: the full analysis takes {rolled.chosen(root).name}."
+        )
     out.texts(0, 0, ["Variable", "Value", " ".join(limits)], True)
     out.texts(1, 0, ["discount"])
     put(1, 1, problem.discount)

@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import httpx
 from protego import Protego
 
-from orebody import __version__
 from orebody.core.errors import InputError
 from orebody.core.fence import is_standing
 from orebody.core.progress import stop_if_cancelled
@@ -141,6 +141,6 @@ class Fetcher:
 def fetcher(start: str, delay: float, seconds: float) -> Iterator[Fetcher]:
     """Inside a server's fence, the site must be public, and no proxy or saved password is used."""
     pinned = public_address(urlsplit(start).hostname or "") if is_standing() else None
-    headers = {"User-Agent": f"{AGENT}/{__version__}", "Accept-Encoding": "gzip"}
+    headers = {"User-Agent": f"{AGENT}/{version('orebody')}", "Accept-Encoding": "gzip"}
     with httpx.Client(headers=headers, trust_env=not pinned, follow_redirects=False) as client:
         yield Fetcher(client, site_of(start), pinned, delay, time.monotonic() + seconds)
