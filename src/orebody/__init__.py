@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from orebody.mining.classifiers.compare import compare as compare
     from orebody.mining.classifiers.train import train as train
     from orebody.mining.clusters.cluster import cluster as cluster
+    from orebody.mining.cohorts.cohorts import cohorts as cohorts
     from orebody.mining.outliers.outliers import outliers as outliers
     from orebody.mining.patterns.itemsets import itemsets as itemsets
     from orebody.mining.patterns.recommend import recommend as recommend
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from orebody.project.demo.demo import demo as demo
     from orebody.project.project import Project as Project
     from orebody.project.report.report import report as report
+    from orebody.project.why.why import why as why
 
 __version__ = "0.1.0"
 

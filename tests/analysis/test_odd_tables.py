@@ -93,6 +93,10 @@ def calls(rng, a, b):
         "sentiment": rng.choice([{}, {"by": a}, {"time": b}]),
         "weblog": {"visitor": a, "page": b, "time": rng.choice(["at", "sold", "quantity", a])},
         "decide": {},
+        "cohorts": {"entity": a},
+        "why": rng.choice(
+            [{}, {"measure": f"{function}:{a}", "before": f"{b}=", "after": f"{b}!="}]
+        ),
         "links": {"from_column": a, "to_column": b},
         "similar": rng.choice([{"value": a}, {"value": a, "by": b}, {"query": [1, 2, 4]}]),
     }

@@ -30,6 +30,7 @@ ANALYSES = {
     "reduce": Entry("orebody.prepare.reduce", "What few dimensions sum up many columns?", _RELATE),
     "pivot": Entry("orebody.cube.pivot", "How much, by what?", _SUM),
     "chart": Entry("orebody.cube.charting.chart", "What does it look like?", _SUM),
+    "why": Entry("orebody.project.why.why", "Why did it change?", _SUM),
     "rank": Entry(
         "orebody.mining.ranking.rank", "Which columns tell the most of this one?", _PREDICT
     ),
@@ -48,6 +49,7 @@ ANALYSES = {
     "outliers": Entry("orebody.mining.outliers.outliers", "What does not belong?", _ALIKE),
     "forecast": Entry("orebody.mining.series.forecast", "What comes next?", _AHEAD),
     "similar": Entry("orebody.mining.series.similar", "When did it move like this?", _AHEAD),
+    "cohorts": Entry("orebody.mining.cohorts.cohorts", "Who comes back?", _AHEAD),
     "itemsets": Entry(
         "orebody.mining.patterns.itemsets", "What is often bought together?", _TOGETHER
     ),

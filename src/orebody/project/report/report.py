@@ -13,13 +13,9 @@ from orebody.core.errors import InputError
 from orebody.core.names import distinct_names
 from orebody.core.progress import step
 from orebody.core.words import capitalized, counted, listing
-from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
-from orebody.project.proposal.flat import propose
 from orebody.project.report import breakdowns, bundles, headline, outcome, slump
-from orebody.project.report.subject import ROW_COUNT, Section, Subject
-from orebody.table.filter import ROWS
-from orebody.table.table import Table
+from orebody.project.report.subject import ROW_COUNT, Section, Subject, star_of
 
 
 @analysis(takes="table", example=("movies.csv", {}))
@@ -50,7 +46,7 @@ def report(
                 list(table.notes),
                 {},
             )
-        query = Query(_star_of(table)).where(where)
+        query = Query(star_of(table)).where(where)
         title = f"Report on {query.name}"
 
     subject = Subject(query)
@@ -92,12 +88,6 @@ def report(
     )
     result.subtitle = headline.extent(subject)
     return result
-
-
-def _star_of(table: Table) -> PlainStar:
-    table.use_all()  # a report would be misleading without a column that is in doubt
-    proposal = propose(table, ROWS, {ROWS})
-    return PlainStar.of(table, proposal.cube, proposal.dimensions)
 
 
 def _assembled(

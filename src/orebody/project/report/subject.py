@@ -13,10 +13,13 @@ from orebody.core.names import words_of
 from orebody.cube.cells import Cells, answer
 from orebody.cube.evaluate import Budget
 from orebody.cube.measures import Measures
+from orebody.cube.plain import PlainStar
 from orebody.cube.query import Query
 from orebody.cube.terms import Leaf, Term
-from orebody.project.proposal.flat import PROFIT_WORDS
+from orebody.project.proposal.flat import PROFIT_WORDS, propose
 from orebody.table.calendar import months_after
+from orebody.table.filter import ROWS
+from orebody.table.table import Table
 
 if TYPE_CHECKING:
     from orebody.charts.theme import Chart
@@ -25,6 +28,13 @@ ROW_COUNT = "count:*"  # plain `count` could be one of the cube's own measures
 
 _NEARLY_OVER = 25  # a month whose rows reach this day counts as finished
 _MOST_LEVELS = 30
+
+
+def star_of(table: Table) -> PlainStar:
+    """With the date, measures and hierarchies that `init` would propose."""
+    table.use_all()  # an answer would be misleading without a column that is in doubt
+    proposal = propose(table, ROWS, {ROWS})
+    return PlainStar.of(table, proposal.cube, proposal.dimensions)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Why a measure changed, or missed its target."""
