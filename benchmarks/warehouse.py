@@ -91,6 +91,15 @@ def _one_percent(project):
     return statistics.median(times)
 
 
+def why_race(project, peer):
+    """A new project each time, so that nothing is remembered."""
+    scan = "SELECT year(sold_at), sum(revenue) FROM sales GROUP BY 1 ORDER BY 1"
+    peer_seconds, years = timed(lambda: peer.execute(scan).fetchall())
+    seconds, result = timed(lambda: ob.why(ob.Project(project.folder).cube("sales")))
+    assert abs(result.metrics["change"] - float(years[-1][1] - years[-2][1])) < 0.01
+    return Race("why revenue changed", seconds, "one scan by DuckDB", peer_seconds, 0.05)
+
+
 def query_races(project, peer):
     """The aggregates are those that the first build picked, before any query was asked."""
     snapshot = Catalog(project.folder / ".orebody").latest()
@@ -104,6 +113,7 @@ def query_races(project, peer):
             peer.read_parquet(paths).create_view(table)
             native.read_parquet(paths).create(table)
         native.execute("CHECKPOINT")
+        yield why_race(project, peer)
         for job, (options, parts) in QUERIES.items():
             by_hand = _star_sql(*parts, options.get("totals"))
             is_covered = project.cube("sales").pivot(**options).metrics["answered_from"] != "facts"

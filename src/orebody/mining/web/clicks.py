@@ -120,8 +120,8 @@ class Source:
             moments = _moments(part, columns["time"])
             is_whole = (
                 moments.is_not_null()
-                & part.use(columns["path"]).is_not_null()
-                & part.use(columns["client"]).is_not_null()
+                & _is_name(part.use(columns["path"]))
+                & _is_name(part.use(columns["client"]))
             )
             missed += len(is_whole) - int(is_whole.sum()) if not self.is_log else 0
             is_whole = moments.is_not_null() if self.is_log else is_whole
@@ -130,6 +130,10 @@ class Source:
         if missed:
             self.misses.count += missed
             self.notes.append(f"Left out {counted(missed, 'row')} with no time, visitor or page.")
+
+
+def _is_name(values: pl.Series) -> pl.Series:
+    return values.is_finite().fill_null(False) if values.dtype.is_float() else values.is_not_null()
 
 
 def _columns(parts: Parts, given: dict[str, str | None]) -> dict[str, str]:
