@@ -244,3 +244,11 @@ def test_a_folder_of_pages(write, tmp_path):
 )
 def test_a_first_row_that_names_pages_is_a_link(write, rows, options, links):
     assert ob.links(write(rows), **options).metrics["links"] == links
+
+
+def test_a_spreadsheet_s_day_numbers_are_not_taken_for_seconds(write):
+    path = write("visitor,time,page / a,45719.375,/ / a,45719.38,/shop / a,45720.5,/")
+    with pytest.raises(ob.InputError, match="spreadsheet serial numbers"):
+        ob.weblog(path)
+    assert str(ob.read(path, kind={"time": "date"})["time"][1]) == "2025-03-03 09:07:12"
+    assert ob.weblog(path, kind={"time": "date"}).metrics["sessions"] == 2

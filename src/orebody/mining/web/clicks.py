@@ -40,6 +40,7 @@ _NAMES = {
     "site": "vhost servername httphost requesthost",
 }
 _NEARLY_ALL = 0.99
+_SPREADSHEET_DAYS = 30_000, 60_000  # 1982 to 2064, which must not pass for seconds
 _OPTIONS = {"time": "--time", "client": "--visitor", "path": "--page"}
 
 
@@ -183,7 +184,10 @@ def _moments(table: Table, name: str) -> pl.Series:
         return values.dt.epoch("us")
     if not values.count():
         return values.cast(pl.Int64)
-    if not values.dtype.is_numeric():
+    if (
+        not values.dtype.is_numeric()
+        or values.cast(pl.Float64).is_between(*_SPREADSHEET_DAYS).all()
+    ):
         raise InputError(not_of_kind(values, "date"))
     seconds = values.cast(pl.Float64)  # or thousandths, or millionths, since 1970
     unit = (

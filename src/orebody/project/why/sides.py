@@ -125,8 +125,9 @@ def _side(query: Query, measure: str, filters: Sequence[str]) -> Side:
     periods = [each for each in filters if not set(each) & set("=<>~")]
     if periods and not query.star.main_date:
         raise InputError(
-            f"{query.star.name} has no date, so {quoted(periods[0])} needs its column, as in "
-            f"{find('year', query.star.columns) or 'COLUMN'}={periods[0]}."
+            f"No column of {query.star.name} holds only dates. Make one so with --kind "
+            "COLUMN=date, "
+            f"or filter by {find('year', query.star.columns) or 'COLUMN'}={periods[0]}."
         )
     day = query.star.main_date and f"{query.star.facts}.{query.star.main_date.column}"
     written = [f"{day}={each}" if each in periods else each for each in filters]

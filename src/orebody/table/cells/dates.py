@@ -69,6 +69,7 @@ def parse_dates(
 
     distinct = cells.unique().drop_nulls()
     text = distinct.str.normalize("NFKC").str.strip_chars()
+    text = _with_serial_times(text) if forced else text
     parts = text.str.extract_groups(_WITH_TIME).struct.unnest()
     days = parts["day"].unique().drop_nulls()
     readings = [_read_day(day, expected or forced, forced) for day in days]
@@ -81,6 +82,16 @@ def parse_dates(
         values = _with_time(spread(parts["day"], days, dates), parts)
         by_order[order] = spread(cells, distinct, values)
     return by_order
+
+
+def _with_serial_times(text: pl.Series) -> pl.Series:
+    """A spreadsheet's 45719.375 is 09:00 on that day."""
+    serials = text.str.extract(r"^([0-9]{5}[.,][0-9]+)$").str.replace(",", ".", literal=True)
+    seconds = (serials.cast(pl.Float64) * 86_400).round().cast(pl.Int64)
+    times = (seconds * 1000 + (_SERIAL_ZERO - date(1970, 1, 1)).days * 86_400_000).cast(
+        pl.Datetime("ms")
+    )
+    return times.dt.to_string("%Y-%m-%d %H:%M:%S").fill_null(text)
 
 
 @lru_cache(maxsize=20_000)  # every batch of a file has much the same days
