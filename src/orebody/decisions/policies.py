@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from orebody.core.kernels import Array
+from orebody.core.words import figure
 from orebody.decisions.problem import Node, tidy
 from orebody.decisions.rollback import Rolled, first_options
 from orebody.decisions.sensitivity import short_names
@@ -78,6 +79,17 @@ def policy_table(rolled: Rolled) -> pl.DataFrame:
         "probability": float,
     }
     return pl.DataFrame(rows, schema, orient="row")
+
+
+def cash_of(rolled: Rolled, node: Node) -> str:
+    """What the branch itself pays and costs, before discounting."""
+    amounts = {part: float(rolled.amount(node, part).mean()) for part in ("payoff", "cost")}
+    parts = [
+        f"{part} {rolled.problem.show(each)}"
+        for part, each in amounts.items()
+        if each and (part == "cost" or node.children or node.years or amounts["cost"])
+    ]
+    return ", ".join(parts) + f" in year {figure(node.years, 3)}" * bool(parts and node.years)
 
 
 def count_strategies(node: Node) -> int:

@@ -1,9 +1,9 @@
 """A solved decision as a result: the choice, how firm it is, its risk, and what to find out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,17 +12,14 @@ from orebody.analysis.result import Block, Result
 from orebody.core.words import PERCENT, Format, figure, listing
 from orebody.decisions import policies
 from orebody.decisions.criteria import Criteria, Criterion
+from orebody.decisions.drawings import Drawings
 from orebody.decisions.information import Sample, perfect_information
 from orebody.decisions.problem import Node, Problem, tidy
 from orebody.decisions.rollback import Rolled, first_options
 from orebody.decisions.sensitivity import Sensitivity, short_names
 from orebody.decisions.utility import Utility
 
-if TYPE_CHECKING:
-    from orebody.charts.decision_tree import Twig
-    from orebody.charts.theme import Chart
-
-_MOST_TOLD, _MOST_DRAWN_ENDS, _MOST_EVENTS = 4, 48, 30
+_MOST_TOLD, _MOST_EVENTS = 4, 30
 _AMOUNTS = (
     "value", "expected_value", "certainty_equivalent", "deviation", "worst", "best", "worst_5%",
     "best_5%", "payoff", "value_at_low", "value_at_high", "swing", "maximax", "maximin",
@@ -276,18 +273,6 @@ class Report:
         if self.sample:
             yield self.sample.working()
 
-    def _cash(self, node: Node) -> str:
-        """What the branch itself pays and costs, before discounting."""
-        amounts = {
-            part: float(self.rolled.amount(node, part).mean()) for part in ("payoff", "cost")
-        }
-        parts = [
-            f"{part} {self.problem.show(each)}"
-            for part, each in amounts.items()
-            if each and (part == "cost" or node.children or node.years or amounts["cost"])
-        ]
-        return ", ".join(parts) + f" in year {figure(node.years, 3)}" * bool(parts and node.years)
-
     def _sum(self, node: Node) -> str:
         values = [self.problem.show(self.rolled.value(each)) for each in node.children]
         if node.kind == "decision":
@@ -299,109 +284,7 @@ class Report:
             ]
             text = " + ".join(terms[:12]) + " + …" * (len(terms) > 12)
             text = f"the sure equal of {text}" if self.rolled.utility.about else text
-        return f"{text}; {cash}" if (cash := self._cash(node)) else text
-
-    def tree_chart(self) -> "Chart":
-        from orebody.charts.decision_tree import Twig, draw_decisions
-
-        opened, ends, waiting = set[Node](), 1, [self.problem.root]
-        # The best way is opened first, and the rest while there is room.
-        while waiting:
-            node = waiting.pop(
-                next((at for at, each in enumerate(waiting) if each in self._best_way), 0)
-            )
-            if node.children and (ends + len(node.children) - 1 <= _MOST_DRAWN_ENDS or not opened):
-                opened.add(node)
-                ends, waiting = (
-                    ends + len(node.children) - 1,
-                    waiting + node.children[:_MOST_DRAWN_ENDS],
-                )
-
-        def twig(node: Node) -> "Twig":
-            chance = (
-                f"p {figure(self.rolled.chance(node), 3)}"
-                if node in self.rolled.chances and self.has_chances
-                else ""
-            )
-            value = (
-                self.problem.show(self.rolled.value(node))
-                if self.has_chances or not node.children
-                else ""
-            )
-            children = [twig(each) for each in node.children[:_MOST_DRAWN_ENDS] if node in opened]
-            return Twig(
-                node.name,
-                ", ".join(filter(None, [chance, self._cash(node)])),
-                node.kind,
-                value,
-                node in self._best_way,
-                children,
-            )
-
-        told = (
-            f"Each number is the {self.measure} from its branch on. The best path is blue"
-            * self.has_chances
-        )
-        is_cut = (
-            any(each.children and each not in opened for each in self.problem.nodes)
-            or ends > _MOST_DRAWN_ENDS
-        )
-        return draw_decisions(
-            twig(self.problem.root),
-            "Squares are decisions, and circles are chances",
-            told + ". Some branches are folded" * is_cut,
-        )
-
-    def _charts(self) -> dict[str, Callable[[], "Chart"]]:
-        def drawn(name: str, *arguments: Callable[[], Any]) -> Callable[[], "Chart"]:
-            def draw() -> "Chart":
-                from orebody.charts import decisions
-
-                chart: Chart = getattr(decisions, name)(
-                    *(each for make in arguments for each in make())
-                )
-                return chart
-
-            return draw
-
-        own, problem = self.sensitivity, self.problem
-        charts: dict[str, Callable[[], Chart]] = {"tree": self.tree_chart}
-        if self.has_chances and own.inputs:
-            if len(own.varied) == 2:
-                charts["two_way"] = drawn(
-                    "regions",
-                    lambda: (
-                        own.two_way(),
-                        own.options,
-                        *((each.name, each.base) for each in own.varied),
-                    ),
-                )
-
-            def one_way() -> tuple[Any, ...]:
-                assert own.followed
-                name, flips = (
-                    own.followed.name,
-                    own.flips.filter(input=own.followed.name)["flips_at"].to_list(),
-                )
-                return (
-                    *own.one_way(),
-                    own.options,
-                    problem.sign,
-                    own.followed.base,
-                    flips,
-                    name,
-                    f"The {self.measure} as {name} moves",
-                )
-
-            charts["sensitivity"] = drawn("crossing_lines", one_way)
-            charts["tornado"] = drawn(
-                "tornado", lambda: (own.tornado, self.rolled.value(problem.root), self.measure)
-            )
-        if self.has_chances:
-            charts["risk"] = drawn(
-                "risk_profiles", lambda: (policies.risk_profile(self.rolled), problem.minimizes)
-            )
-        return charts | ({"alpha": self.criteria.alpha_chart} if self.criteria else {})
+        return f"{text}; {cash}" if (cash := policies.cash_of(self.rolled, node)) else text
 
     def _tables(self) -> dict[str, Any]:
         rolled, own = self.rolled, self.sensitivity
@@ -464,13 +347,15 @@ class Report:
                         title, chart=chart, table=own if own is not None and own.height else None
                     )
 
+        drawings = Drawings(self.sensitivity, self.measure, self.has_chances, self._best_way)
         result = Result(
             f"What to choose in {problem.name}",
             findings=lambda: list(self.findings()),
             notes=notes,
             metrics=self.metrics(),
             tables=self._tables(),
-            charts=self._charts(),
+            charts=drawings.by_name()
+            | ({"alpha": self.criteria.alpha_chart} if self.criteria else {}),
             formats=dict.fromkeys(_AMOUNTS, problem.shown_as)
             | dict.fromkeys(("chance_of_loss", "cumulative", "probability"), PERCENT)
             | dict.fromkeys(
